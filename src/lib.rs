@@ -1,3 +1,5 @@
 //! keybell: a Redis-compatible in-memory server whose key time-outs are punctual timers.
 //!
 //! `ARCHITECTURE.md` maps the modules and lists the invariants.
+
+pub mod text;
