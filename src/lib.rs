@@ -2,4 +2,5 @@
 //!
 //! `ARCHITECTURE.md` maps the modules and lists the invariants.
 
+pub mod config;
 pub mod text;
