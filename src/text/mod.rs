@@ -1,6 +1,8 @@
 //! Redis's small text formats, all on raw bytes: glob patterns, numbers and quoted words.
 
 pub mod glob;
+mod grisu;
+pub mod long_double;
 pub mod number;
 pub mod words;
 

@@ -4,6 +4,11 @@ use std::str;
 
 use rustc_apfloat::{Float, Round, Status, ieee::Double};
 
+use super::grisu;
+
+/// The longest text read in software floating point, which is slow. It is also Redis's limit for a `long double`.
+pub(super) const MAX_SOFT_FLOAT_LEN: usize = 5119;
+
 /// Reads an integer in the one form that Redis writes it: no `+`, blanks, leading zeros or `-0`.
 #[inline]
 pub fn parse_int(text: &[u8]) -> Option<i64> {
@@ -28,24 +33,36 @@ pub fn parse_int(text: &[u8]) -> Option<i64> {
     if negative { 0i64.checked_sub_unsigned(magnitude) } else { i64::try_from(magnitude).ok() }
 }
 
-/// Reads a double in decimal or hexadecimal, or an infinity. Refuses blanks, NaN, and a number so large or small that
-/// it would become infinite or zero.
+/// Reads a double in decimal or hexadecimal, or an infinity. Refuses blanks, NaN and numbers out of range.
 pub fn parse_float(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text).ok()?;
     let Ok(value) = text.parse::<f64>() else {
         return parse_hex::<Double>(text).map(|value| f64::from_bits(value.to_bits() as u64));
     };
-    let nonzero_digits = || text.bytes().take_while(|byte| !b"eE".contains(byte)).any(|b| matches!(b, b'1'..=b'9'));
-    let out_of_range = (value == 0.0 || value.is_infinite()) && nonzero_digits();
-    (!value.is_nan() && !out_of_range).then_some(value)
+    let refused = value.is_nan() || ((value == 0.0 || value.is_infinite()) && is_out_of_range(text));
+    (!refused).then_some(value)
+}
+
+/// Whether Redis refuses a decimal that rounds to zero or infinity. It lets near misses such as `2e308` through.
+fn is_out_of_range(text: &str) -> bool {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let significant = mantissa.bytes().filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0').count();
+    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
+    let near = exponent.parse::<i32>().is_ok_and(|exponent| (-342..=308).contains(&(i64::from(exponent) - decimals)));
+    significant > 0 && !(near && significant <= 19)
 }
 
 /// Reads C's hexadecimal form, such as `-0x1.8p3`, in which the exponent is optional.
-fn parse_hex<F: Float>(text: &str) -> Option<F> {
+pub(super) fn parse_hex<F: Float>(text: &str) -> Option<F> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let digits = unsigned.strip_prefix("0x").or_else(|| unsigned.strip_prefix("0X"))?;
     let exponent = if digits.contains(['p', 'P']) { "" } else { "p0" };
-    let parsed = F::from_str_r(&format!("{text}{exponent}"), Round::NearestTiesToEven).ok()?;
+    (text.len() <= MAX_SOFT_FLOAT_LEN).then(|| parse_soft_float(&format!("{text}{exponent}")))?
+}
+
+/// Reads a number that becomes neither infinite nor zero by rounding.
+pub(super) fn parse_soft_float<F: Float>(text: &str) -> Option<F> {
+    let parsed = F::from_str_r(text, Round::NearestTiesToEven).ok()?;
     let vanished = parsed.value.is_zero() && parsed.status != Status::OK;
     (parsed.value.is_finite() && !vanished).then_some(parsed.value)
 }
@@ -74,7 +91,7 @@ impl FloatText {
         } else if magnitude.is_infinite() {
             text.push(b"inf");
         } else {
-            let (digits, exponent) = shortest_digits(magnitude);
+            let (digits, exponent) = grisu::digits(magnitude);
             text.push_decimal(itoa::Buffer::new().format(digits).as_bytes(), exponent);
         }
         text
@@ -110,21 +127,6 @@ impl FloatText {
     }
 }
 
-/// A positive, finite `value` as significant digits and a power of ten.
-fn shortest_digits(value: f64) -> (u64, i32) {
-    let mut buffer = ryu::Buffer::new();
-    let text = buffer.format_finite(value);
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
-    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
-    let mut digits =
-        mantissa.bytes().filter(u8::is_ascii_digit).fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-    let mut exponent = exponent.parse::<i32>().unwrap_or(0) - decimals;
-    while digits % 10 == 0 {
-        (digits, exponent) = (digits / 10, exponent + 1);
-    }
-    (digits, exponent)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,7 +145,14 @@ mod tests {
     #[test]
     fn floats_are_read_as_in_redis() {
         let accepted = [("+1.5", 1.5), (".5", 0.5), ("5.", 5.0), ("1E3", 1e3), ("0e999", 0.0), ("5e-324", 5e-324)];
-        let unusual = [("-inf", f64::NEG_INFINITY), ("Infinity", f64::INFINITY), ("0x10", 16.0), ("-0X1.8p1", -3.0)];
+        let unusual = [
+            ("2e308", f64::INFINITY),
+            ("1e-330", 0.0),
+            ("-inf", f64::NEG_INFINITY),
+            ("Infinity", f64::INFINITY),
+            ("0x10", 16.0),
+            ("-0X1.8p1", -3.0),
+        ];
         for (text, value) in accepted.into_iter().chain(unusual) {
             assert_eq!(parse_float(text.as_bytes()), Some(value), "{text}");
         }
@@ -156,7 +165,7 @@ mod tests {
     #[test]
     fn floats_are_written_as_in_redis() {
         let texts = "0 -0 inf -inf 3 -1.5 0.1 0.000001 1e-7 1.5e-6 0.001234567 1.234567e-4 1234.1234567 \
-            1.23451234567e+4 4611686018427387904 5e+18 9223372036854776000 1e+100 5e-324 -1.7976931348623157e+308";
+            1.23451234567e+4 4611686018427387904 5e+18 9223372036854776000 99999999999999990000000 1e+100 5e-324 -1.7976931348623157e+308";
         for text in texts.split(' ') {
             assert_eq!(FloatText::new(text.parse().unwrap()).as_bytes().escape_ascii().to_string(), text);
         }
