@@ -1,0 +1,12 @@
+//! A blocking client and a server launcher for the socket tests, the interop suite and the benchmarks.
+//!
+//! Each of them uses only a part, so include it as `#[path = "../support/mod.rs"] pub mod support;`.
+//! Anything unexpected panics: that is how a test or a benchmark fails.
+
+mod client;
+mod reply;
+mod server;
+
+pub use client::{Client, encode};
+pub use reply::Reply;
+pub use server::Server;

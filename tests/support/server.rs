@@ -1,0 +1,105 @@
+//! A server process with redis-server's command line, on a free loopback port in a scratch directory.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{self, Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use super::Client;
+
+const LOG: &str = "server.log";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Dropping it kills the process and removes the directory.
+pub struct Server {
+    pub port: u16,
+    pub process: Child,
+    dir: TempDir,
+}
+
+impl Server {
+    /// The keybell that cargo built, unless the environment variable `KEYBELL` names another.
+    pub fn keybell_binary() -> PathBuf {
+        std::env::var_os("KEYBELL").map_or_else(|| env!("CARGO_BIN_EXE_keybell").into(), PathBuf::from)
+    }
+
+    pub fn keybell(args: &[&str]) -> Self {
+        Self::start(Self::keybell_binary(), args)
+    }
+
+    /// `args` come first on the command line, so they may begin with a configuration file.
+    pub fn start(binary: impl AsRef<Path>, args: &[impl AsRef<OsStr>]) -> Self {
+        let binary = binary.as_ref();
+        Self::try_start(binary, args).unwrap_or_else(|log| panic!("{} did not start:\n{log}", binary.display()))
+    }
+
+    /// Fails with the server's log.
+    pub fn try_start(binary: &Path, args: &[impl AsRef<OsStr>]) -> Result<Self, String> {
+        let mut retries = 5;
+        loop {
+            match Self::spawn(binary, args).ready() {
+                // Another process can take the port between our probe and the server's bind.
+                Err(log) if log.contains("already in use") && retries > 0 => retries -= 1,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.port)
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// All that the server has written to its standard output and error.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.dir().join(LOG)).expect("read the log")).into_owned()
+    }
+
+    fn spawn(binary: &Path, args: &[impl AsRef<OsStr>]) -> Self {
+        // A bare name is left for the search of PATH; any other must survive the change of directory.
+        let binary = if binary.is_file() { path::absolute(binary).expect("a path") } else { binary.to_owned() };
+        let dir = TempDir::new().expect("make a scratch directory");
+        let log = File::create(dir.path().join(LOG)).expect("create the log");
+        let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+        let port = probe.and_then(|listener| listener.local_addr()).expect("find a free port").port();
+        let process = Command::new(&binary)
+            .args(args)
+            .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"])
+            .arg(dir.path())
+            .current_dir(dir.path())
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().expect("share the log"))
+            .stderr(log)
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot run {}: {error}", binary.display()));
+        Self { port, process, dir }
+    }
+
+    /// Goes by the log and not by the port, where somebody else's server might answer.
+    fn ready(mut self) -> Result<Self, String> {
+        let started = Instant::now();
+        while !self.log().contains("Ready to accept connections") {
+            if self.process.try_wait().expect("poll the server").is_some() || started.elapsed() > PATIENCE {
+                return Err(self.log());
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+        Ok(self)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Both fail only if the process is already gone.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
