@@ -1,5 +1,6 @@
 //! What a row of the settings table is, and the macro that turns the rows into a struct.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use super::syntax::{Arity, Parsed};
@@ -43,14 +44,12 @@ bitflags::bitflags! {
         const FIXED = 1 << 0;
         /// CONFIG SET changes it only if `enable-protected-configs` allows.
         const PROTECTED = 1 << 1;
-        /// Its value stays out of logs and error messages.
-        const SECRET = 1 << 2;
         /// CONFIG GET shows it only when asked for by name.
-        const HIDDEN = 1 << 3;
+        const HIDDEN = 1 << 2;
         /// CONFIG does not know it: only a file or the command line gives it.
-        const UNLISTED = 1 << 4;
+        const UNLISTED = 1 << 3;
         /// At start-up, each mention after the first adds to the value. An empty one clears it.
-        const ADDS_UP = 1 << 5;
+        const ADDS_UP = 1 << 4;
     }
 }
 
@@ -63,7 +62,11 @@ impl Setting {
 
     /// The setting with this name or alias, in any case.
     pub fn find(name: &[u8]) -> Option<&'static Setting> {
-        Self::all().iter().find(|setting| setting.names().any(|known| known.as_bytes().eq_ignore_ascii_case(name)))
+        Self::all().iter().find(|setting| setting.is_named(name))
+    }
+
+    pub(super) fn is_named(&self, name: &[u8]) -> bool {
+        self.names().any(|known| known.as_bytes().eq_ignore_ascii_case(name))
     }
 
     /// Its name, then its alias.
@@ -79,14 +82,24 @@ impl Setting {
     /// Gives it a value. After an error, `config` is fit only to be dropped.
     pub(super) fn assign(&'static self, config: &mut Config, text: &[u8], origin: Origin) -> Parsed<()> {
         (self.write)(config, text)?;
-        if self.support == Support::Unsupported && self.value(config) != self.default.as_bytes() {
-            return Err(match self.default {
-                "" => "not supported by keybell".into(),
-                default => format!("not supported by keybell, which accepts only '{default}'").into(),
-            });
-        }
         config.sources.origins.insert(&self.name, origin);
         Ok(())
+    }
+
+    pub(super) fn is_default(&self, config: &Config) -> bool {
+        self.value(config) == self.default.as_bytes()
+    }
+
+    /// Refuses a value that turns on what keybell does not do.
+    pub(super) fn check_supported(&self, config: &Config) -> Parsed<()> {
+        if self.support == Support::Unsupported && !self.is_default(config) { Err(self.refusal()) } else { Ok(()) }
+    }
+
+    pub(super) fn refusal(&self) -> Cow<'static, str> {
+        match self.default {
+            "" => "not supported by keybell".into(),
+            default => format!("not supported by keybell, except as '{default}'").into(),
+        }
     }
 }
 

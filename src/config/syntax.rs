@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::str::FromStr;
 
+use crate::text::number::parse_int;
+
 /// A value, or what is wrong with its text.
 pub type Parsed<T> = Result<T, Cow<'static, str>>;
 
@@ -63,8 +65,7 @@ pub struct Int(pub i64, pub i64);
 impl<T: TryFrom<i64> + Display> Syntax<T> for Int {
     fn parse(&self, text: &[u8]) -> Parsed<T> {
         let Self(min, max) = *self;
-        let number = from_text::<i64>(text).filter(|number| number.to_string().as_bytes() == text);
-        let number = number.ok_or("argument couldn't be parsed into an integer")?;
+        let number = parse_int(text).ok_or("argument couldn't be parsed into an integer")?;
         T::try_from(number).ok().filter(|_| (min..=max).contains(&number)).ok_or_else(|| out_of_range(min, max))
     }
 

@@ -73,12 +73,16 @@ settings! {
         /// While there is no password, serve only clients on loopback and the Unix socket.
         protected_mode: bool = "yes", YesNo, Works;
         /// The password that clients give to AUTH.
-        requirepass: Vec<u8> = "", Text, Works, SECRET;
+        requirepass: Vec<u8> = "", Text, Works;
         /// Which clients may change protected settings with CONFIG SET.
         enable_protected_configs: Allowed = "no", Choice, Works, FIXED;
         /// Which clients may run DEBUG.
         enable_debug_command: Allowed = "no", Choice, Dormant, FIXED;
         enable_module_command: Allowed = "no", Choice, Dormant, FIXED;
+        /// An ACL user: its name, then its rules.
+        user: Vec<Vec<Vec<u8>>> = "", Repeated("name rule ..."), Unsupported, UNLISTED;
+        /// Gives a command another name. The empty name removes it.
+        rename_command: Vec<Vec<Vec<u8>>> = "", Repeated("command name"), Unsupported, UNLISTED;
         /// A file of ACL users.
         aclfile: String = "", Text, Unsupported, FIXED;
         /// Entries kept in the ACL log.
@@ -197,7 +201,7 @@ settings! {
         tls_cert_file: String = "", Text, Dormant;
         /// The server's private key, in PEM.
         tls_key_file: String = "", Text, Dormant;
-        tls_key_file_pass: Vec<u8> = "", Text, Dormant, SECRET;
+        tls_key_file_pass: Vec<u8> = "", Text, Dormant;
         /// Certificates of the authorities that sign peers' certificates, in PEM.
         tls_ca_cert_file: String = "", Text, Dormant;
         /// A directory of such certificates.
@@ -207,7 +211,7 @@ settings! {
         tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Dormant;
         tls_client_cert_file: String = "", Text, Dormant;
         tls_client_key_file: String = "", Text, Dormant;
-        tls_client_key_file_pass: Vec<u8> = "", Text, Dormant, SECRET;
+        tls_client_key_file_pass: Vec<u8> = "", Text, Dormant;
         tls_dh_params_file: String = "", Text, Dormant;
         tls_protocols: String = "", Text, Dormant;
         tls_ciphers: String = "", Text, Dormant;
@@ -224,9 +228,9 @@ settings! {
         /// The primary to follow.
         replicaof or "slaveof": Option<Primary> = "", Own, Unsupported, FIXED;
         /// The password to give the primary.
-        masterauth: Vec<u8> = "", Text, Dormant, SECRET;
+        masterauth: Vec<u8> = "", Text, Dormant;
         /// The user to be on the primary.
-        masteruser: String = "", Text, Dormant, SECRET;
+        masteruser: String = "", Text, Dormant;
         /// Refuse writes with fewer replicas than this in touch.
         min_replicas_to_write or "min-slaves-to-write": usize = "0", Int(0, I32), Unsupported;
         /// Seconds of silence after which a replica is out of touch.

@@ -1,11 +1,14 @@
 //! The types of the settings that are more than a number or text, each with its spelling.
 
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::{ffi::OsStr, io};
 
 use super::NotifyFlags;
 use super::syntax::{Arity, Choice, OneOf, Parsed, Size, Syntax, Text, choice, from_text, spaced, words};
+use crate::text::words::{quote, split};
 
 choice! {
     /// The least severe messages that are logged.
@@ -253,10 +256,10 @@ fn system_message(error: &io::Error) -> String {
     message.split_once(" (os error").map_or(&*message, |(words, _)| words).to_owned()
 }
 
-/// A list whose items `parse_item` reads.
+/// A list: what an item is called, and the function that reads one.
 pub(super) struct ListOf<T>(pub &'static str, pub fn(&[u8]) -> Parsed<T>);
 
-impl<T: std::fmt::Display> Syntax<Vec<T>> for ListOf<T> {
+impl<T: Display> Syntax<Vec<T>> for ListOf<T> {
     fn parse(&self, text: &[u8]) -> Parsed<Vec<T>> {
         words(text).into_iter().map(self.1).collect()
     }
@@ -271,5 +274,33 @@ impl<T: std::fmt::Display> Syntax<Vec<T>> for ListOf<T> {
 
     fn arity(&self) -> Arity {
         Arity::Many
+    }
+}
+
+/// A directive that may be given many times. The value holds the words of each mention.
+pub(super) struct Repeated(pub &'static str);
+
+impl Syntax<Vec<Vec<Vec<u8>>>> for Repeated {
+    fn parse(&self, text: &[u8]) -> Parsed<Vec<Vec<Vec<u8>>>> {
+        let lines = text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+        Ok(lines.map(split).collect::<Option<_>>().ok_or("unbalanced quotes")?)
+    }
+
+    fn update(&self, mentions: &mut Vec<Vec<Vec<u8>>>, text: &[u8]) -> Parsed<()> {
+        mentions.extend(self.parse(text)?);
+        Ok(())
+    }
+
+    fn show(&self, mentions: &Vec<Vec<Vec<u8>>>) -> Vec<u8> {
+        let lines = mentions.iter().map(|words| spaced(words.iter().map(|word| quote(word))));
+        lines.collect::<Vec<_>>().join(&b'\n')
+    }
+
+    fn describe(&self) -> String {
+        self.0.into()
+    }
+
+    fn arity(&self) -> Arity {
+        Arity::Quoted
     }
 }
