@@ -75,18 +75,16 @@ impl<S: Read + Write> Client<S> {
         (0..length).map(|_| self.try_read()).collect::<io::Result<Vec<_>>>().map(aggregate)
     }
 
-    /// Discards `count` replies, none of which may hold an error, and returns the number of scalars in them.
-    pub fn skip(&mut self, mut count: usize) -> usize {
-        let mut scalars = 0;
+    /// Discards `count` replies, none of which may hold an error.
+    pub fn skip(&mut self, mut count: usize) {
         while count > 0 {
             match self.token().expect("read a reply") {
                 Token::Scalar(RangeFrame::SimpleError { .. }, bytes) => panic!("{}", bytes.escape_ascii()),
                 Token::Aggregate(_, length) => count += length,
-                _ => scalars += 1,
+                _ => {}
             }
             count -= 1;
         }
-        scalars
     }
 
     /// `redis-protocol` decodes only the scalars: it would reorder maps and sets, and start a long reply over

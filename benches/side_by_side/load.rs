@@ -1,0 +1,101 @@
+//! Sends traffic, and measures the CPU time that a server spends on it.
+
+use std::time::{Duration, Instant};
+
+use crate::Figures;
+use crate::options::Options;
+use crate::process::cpu_time;
+use crate::support::{Client, Server};
+use crate::template::Template;
+use crate::workloads::Traffic;
+
+const CONNECTIONS: usize = 50;
+/// Slow commands get fewer connections, so that a round still ends on time.
+const LONGEST_SWEEP: Duration = Duration::from_millis(20);
+
+/// Uses `line` so many times.
+pub fn fill(server: &Server, line: &str, uses: u64) {
+    const BATCH: u64 = 1000;
+    let (mut client, mut template, mut pipeline) = (server.client(), Template::new(line, uses), Vec::new());
+    for done in (0..uses).step_by(BATCH as usize) {
+        let batch = BATCH.min(uses - done) as usize;
+        template.write(&mut pipeline, batch);
+        client.send_raw(&pipeline);
+        client.skip(batch * template.commands());
+    }
+}
+
+pub fn cpu_per_command(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Figures {
+    let mut load = Load::new(server, traffic, size, options);
+    load.warm_up(server);
+    let (started, cpu_before, mut commands) = (Instant::now(), cpu_time(server), 0);
+    while started.elapsed() < options.round_time {
+        commands += load.sweep();
+    }
+    vec![("CPU ns per command", (cpu_time(server) - cpu_before).as_nanos() as f64 / commands as f64)]
+}
+
+struct Load {
+    template: Template,
+    /// How many times each pipeline holds the template.
+    uses: usize,
+    writers: Vec<(Client, Vec<u8>)>,
+    active_writers: usize,
+    listeners: Vec<Client>,
+    messages_per_use: usize,
+}
+
+impl Load {
+    fn new(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Self {
+        let connect = || {
+            let mut client = server.client();
+            assert!(!client.run(if options.resp3 { "HELLO 3" } else { "PING" }).is_error());
+            client
+        };
+        let listen = |_| {
+            let (mut listener, mut pipeline) = (connect(), Vec::new());
+            Template::new(traffic.subscribe, size).write(&mut pipeline, traffic.subscriptions);
+            listener.send_raw(&pipeline);
+            listener.skip(traffic.subscriptions);
+            listener
+        };
+        let template = if options.multi && !traffic.line.contains("MULTI") {
+            Template::new(&format!("MULTI; {}; EXEC", traffic.line), size)
+        } else {
+            Template::new(traffic.line, size)
+        };
+        // Many writers at once would outrun a listener, and the server would cut it off.
+        let writers = if traffic.messages > 0 { 1 } else { CONNECTIONS };
+        Self {
+            uses: usize::from(options.depth.unwrap_or(traffic.depth)).div_ceil(template.commands()),
+            template,
+            writers: (0..writers).map(|_| (connect(), Vec::new())).collect(),
+            active_writers: 1,
+            listeners: (0..traffic.listeners).map(listen).collect(),
+            messages_per_use: traffic.messages,
+        }
+    }
+
+    fn warm_up(&mut self, server: &Server) {
+        loop {
+            let before = cpu_time(server);
+            self.sweep();
+            if self.active_writers == self.writers.len() || cpu_time(server) - before > LONGEST_SWEEP {
+                return;
+            }
+            self.active_writers = self.writers.len().min(2 * self.active_writers);
+        }
+    }
+
+    /// Sends a pipeline on each connection, reads all that they cause, and returns the number of commands.
+    fn sweep(&mut self) -> usize {
+        let writers = &mut self.writers[..self.active_writers];
+        let depth = self.uses * self.template.commands();
+        // Written first and sent together, or the server would be measured waking up for a slow client.
+        writers.iter_mut().for_each(|(_, pipeline)| self.template.write(pipeline, self.uses));
+        writers.iter_mut().for_each(|(client, pipeline)| client.send_raw(pipeline));
+        writers.iter_mut().for_each(|(client, _)| client.skip(depth));
+        self.listeners.iter_mut().for_each(|listener| listener.skip(writers.len() * self.uses * self.messages_per_use));
+        writers.len() * depth
+    }
+}

@@ -1,0 +1,135 @@
+//! Measures servers side by side, and prints a Markdown table. It needs Linux, `taskset` and two cores.
+//!
+//! ```text
+//! cargo bench --bench side_by_side -- [--only list/10k] target/release/keybell redis-server valkey-server
+//! ```
+//!
+//! Any binary that takes redis-server's command line will do. Lower is better in every row, and the last column is the
+//! best figure of the other servers over that of the first. [`workloads`] lists what is measured.
+
+mod expiry;
+mod load;
+mod options;
+mod process;
+#[path = "../../tests/support/mod.rs"]
+pub mod support;
+mod template;
+mod workloads;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::process::ExitCode;
+
+use options::Options;
+use support::Server;
+use workloads::{Measure, SCENES, Scene};
+
+/// What was measured, and how much of it.
+type Figures = Vec<(&'static str, f64)>;
+
+fn main() -> ExitCode {
+    let options = Options::from_command_line();
+    let names = options.servers.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
+    println!("| Workload | Measure | {} | Ahead |", names.collect::<Vec<_>>().join(" | "));
+    println!("| --- | --- |{}", " ---: |".repeat(options.servers.len() + 1));
+
+    let outcomes: Vec<bool> =
+        SCENES.iter().flat_map(|scene| scene.sizes.iter().flat_map(|&size| run_scene(scene, size, &options))).collect();
+    if outcomes.is_empty() {
+        eprintln!("no workload's name starts with {}", options.only);
+    }
+    if outcomes.is_empty() || outcomes.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// Fills each server once for all the scene's rows, and says for each row whether it could be measured.
+fn run_scene(scene: &Scene, size: u64, options: &Options) -> Vec<bool> {
+    let named = scene.rows.iter().map(|(row, measure)| (format!("{}/{}/{row}", scene.name, abbreviate(size)), measure));
+    let rows: Vec<_> = named.filter(|(name, _)| name.starts_with(&options.only)).collect();
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let stages: Vec<_> =
+        options.servers.iter().map(|binary| attempt(|| Stage::prepare(binary, scene, size, options))).collect();
+    let run_row = |(name, measure): &(String, &Measure)| {
+        // The servers take turns, so that a busy moment on the machine does not fall on one alone.
+        let mut samples = vec![Vec::new(); stages.len()];
+        for _ in 0..if measure.is_brief() { options.rounds } else { 1 } {
+            for (stage, samples) in stages.iter().zip(&mut samples) {
+                samples.push(stage.as_ref().and_then(|stage| attempt(|| stage.measure(measure, options))));
+            }
+        }
+        print_row(name, &samples.into_iter().map(medians).collect::<Vec<_>>())
+    };
+    rows.iter().map(run_row).collect()
+}
+
+/// A server that holds a scene's data.
+struct Stage {
+    server: Server,
+    size: u64,
+    resident_when_empty: u64,
+}
+
+impl Stage {
+    fn prepare(binary: &Path, scene: &Scene, size: u64, options: &Options) -> Self {
+        // A server inherits the cores, and sizes its thread pool by them.
+        process::move_to_cores(&options.server_cores);
+        let server = Server::try_start(binary, &[&["--save", "", "--appendonly", "no"], scene.flags].concat());
+        process::move_to_cores(&options.client_cores);
+        let server = server.unwrap_or_else(|log| panic!("{} did not start:\n{log}", binary.display()));
+        let resident_when_empty = process::resident_bytes(&server);
+        load::fill(&server, scene.setup, 1);
+        load::fill(&server, scene.fill, size);
+        Self { server, size, resident_when_empty }
+    }
+
+    fn measure(&self, measure: &Measure, options: &Options) -> Figures {
+        let Self { server, size, .. } = self;
+        match *measure {
+            Measure::Cpu(traffic) => load::cpu_per_command(server, &traffic, *size, options),
+            Measure::Lateness => expiry::lateness(server),
+            Measure::MassExpiry => expiry::mass_expiry(server, *size),
+            Measure::Memory { payload } => {
+                let growth = process::settled_resident_bytes(server).saturating_sub(self.resident_when_empty);
+                vec![("bytes over the payload", growth as f64 / *size as f64 - payload as f64)]
+            }
+        }
+    }
+}
+
+/// A server that lacks a command fails that row, and the others still run.
+fn attempt<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+fn medians(samples: Vec<Option<Figures>>) -> Option<Figures> {
+    let samples: Vec<_> = samples.into_iter().collect::<Option<_>>()?;
+    let median = |index: usize| {
+        let mut values: Vec<_> = samples.iter().map(|figures| figures[index]).collect();
+        values.sort_by(|a, b| a.1.total_cmp(&b.1));
+        values[values.len() / 2]
+    };
+    Some((0..samples.first()?.len()).map(median).collect())
+}
+
+/// Says whether every server has figures.
+fn print_row(name: &str, servers: &[Option<Figures>]) -> bool {
+    let labels = servers.iter().flatten().next().map_or(vec![""], |figures| figures.iter().map(|f| f.0).collect());
+    for (index, label) in labels.into_iter().enumerate() {
+        let values: Vec<_> = servers.iter().map(|figures| Some(figures.as_ref()?[index].1)).collect();
+        let best_peer = values[1..].iter().flatten().copied().reduce(f64::min);
+        let ahead = values[0].zip(best_peer).map(|(own, peer)| peer / own).filter(|ratio| ratio.is_finite());
+        let cells: Vec<_> = values.iter().map(|value| value.map_or("failed".into(), |v| format!("{v:.1}"))).collect();
+        let ahead = ahead.map_or(String::new(), |ratio| format!("{ratio:.2}x"));
+        println!("| {name} | {label} | {} | {ahead} |", cells.join(" | "));
+    }
+    servers.iter().all(Option::is_some)
+}
+
+fn abbreviate(size: u64) -> String {
+    match size {
+        1_000_000.. => format!("{}M", size / 1_000_000),
+        1000.. => format!("{}k", size / 1000),
+        _ => size.to_string(),
+    }
+}

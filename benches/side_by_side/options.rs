@@ -1,0 +1,65 @@
+//! The benchmark's command line.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgMatches, Command, arg, value_parser};
+
+use crate::support::Server;
+
+pub struct Options {
+    pub servers: Vec<PathBuf>,
+    pub only: String,
+    pub resp3: bool,
+    pub multi: bool,
+    pub depth: Option<u16>,
+    pub rounds: u16,
+    pub round_time: Duration,
+    pub server_cores: String,
+    pub client_cores: String,
+}
+
+impl Options {
+    pub fn from_command_line() -> Self {
+        let positive = || value_parser!(u16).range(1..);
+        let matches = Command::new("side_by_side")
+            .about("Measures the first server against the others")
+            .args([
+                arg!([SERVER]... "Server binaries [default: this keybell, then $REDIS and $VALKEY]"),
+                arg!(--only <PREFIX> "Run the workloads whose names start so").default_value(""),
+                arg!(--resp3 "Speak RESP3"),
+                arg!(--multi "Wrap each workload's commands in MULTI and EXEC"),
+                arg!(--depth <COMMANDS> "Pipeline depth, in place of each workload's own").value_parser(positive()),
+                arg!(--rounds <N> "A CPU figure is the median of so many").value_parser(positive()).default_value("3"),
+                arg!(--millis <MS> "The length of a round").value_parser(positive()).default_value("100"),
+                arg!(--"server-cores" <LIST> "Where the servers run").default_value("0"),
+                arg!(--"client-cores" <LIST> "Where the load comes from").default_value("1"),
+                arg!(--bench "Passed by cargo").hide(true),
+            ])
+            .get_matches();
+        Self {
+            servers: match matches.get_many::<String>("SERVER") {
+                Some(servers) => servers.map(PathBuf::from).collect(),
+                None => usual_servers(),
+            },
+            only: value(&matches, "only"),
+            resp3: matches.get_flag("resp3"),
+            multi: matches.get_flag("multi"),
+            depth: matches.get_one("depth").copied(),
+            rounds: value(&matches, "rounds"),
+            round_time: Duration::from_millis(value::<u16>(&matches, "millis").into()),
+            server_cores: value(&matches, "server-cores"),
+            client_cores: value(&matches, "client-cores"),
+        }
+    }
+}
+
+fn usual_servers() -> Vec<PathBuf> {
+    let peers = ["REDIS", "VALKEY"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    [Server::keybell_binary()].into_iter().chain(peers).collect()
+}
+
+fn value<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> T {
+    matches.get_one::<T>(name).expect("it has a default").clone()
+}

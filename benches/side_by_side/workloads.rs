@@ -1,0 +1,206 @@
+//! What is measured. A row's name is `scene/size/row`, and [`crate::template`] explains its commands.
+//!
+//! The rows of a scene share a server, so each leaves the data about as large as it found it.
+
+const EVERY_SIZE: &[u64] = &[10, 10_000, 1_000_000];
+const MILLION: &[u64] = &[1_000_000];
+const ALL_EVENTS: &[&str] = &["--notify-keyspace-events", "KEA"];
+const EXPIRY_EVENTS: &[&str] = &["--notify-keyspace-events", "Ex"];
+
+#[rustfmt::skip]
+pub const SCENES: &[Scene] = &[
+    scene("string", EVERY_SIZE, "SET key:{seq} [32]", &[
+        ("GET",           cpu("GET key:{i}")),
+        ("GET, depth 16", cpu_at_depth(16, "GET key:{i}")),
+        ("GET, depth 1",  cpu_at_depth(1, "GET key:{i}")),
+        ("MGET",          cpu("MGET key:{i} key:{10} key:{10} key:{10}")),
+        ("EXISTS",        cpu("EXISTS key:{i}")),
+        ("SCAN",          cpu("SCAN 0")),
+        ("SET",           cpu("SET key:{i} [32]")),
+        ("MSET",          cpu("MSET key:{i} [32] key:{10} [32] key:{10} [32]")),
+        ("SET EX",        cpu("SET key:{i} [32] EX 3600")),
+        ("EXPIRE, TTL",   cpu("EXPIRE key:{i} 3600; TTL key:{i}")),
+        ("SET, DEL",      cpu("SET order:{seq} [32] EX 900; DEL order:{seq}")),
+        ("INCR",          cpu("INCR counter:{10000}")),
+        ("INCRBYFLOAT",   cpu("INCRBYFLOAT total:{10000} 0.25")),
+    ]),
+    scene("string-16KB", &[10_000], "SET key:{seq} [16384]", &[
+        ("GET, SET", cpu_at_depth(4, "GET key:{i}; SET key:{10000} [16384]")),
+    ]),
+    scene("list", EVERY_SIZE, "RPUSH list [32]", &[
+        ("LPUSH, RPOP",  cpu("LPUSH list [32]; RPOP list")),
+        ("LMOVE",        cpu("LMOVE list list LEFT RIGHT")),
+        ("BLPOP",        cpu("RPUSH list [32]; BLPOP list 1")),
+        ("LRANGE",       cpu("LRANGE list 0 9")),
+        ("LINDEX",       cpu("LINDEX list {i}")),
+        ("LSET",         cpu("LSET list {i} [32]")),
+        ("LPUSH, LTRIM", cpu("LPUSH list [32]; LTRIM list 0 -2")),
+        ("LPUSH, LREM",  cpu("LPUSH list gone; LREM list 1 gone")),
+    ]),
+    scene("set", EVERY_SIZE, "SADD set m:{seq}; SADD few m:{10}", &[
+        ("SISMEMBER",   cpu("SISMEMBER set m:{i}")),
+        ("SREM, SADD",  cpu("SREM set m:{i}; SADD set m:{i}")),
+        ("SRANDMEMBER", cpu("SRANDMEMBER set")),
+        ("SINTER",      cpu("SINTER set few")),
+        ("SSCAN",       cpu("SSCAN set 0")),
+        ("SADD, SPOP",  cpu("SADD set new:{1000000000000}; SPOP set")),
+    ]),
+    scene("sorted-set", EVERY_SIZE, "ZADD board {seq} m:{seq}", &[
+        ("ZSCORE",        cpu("ZSCORE board m:{i}")),
+        ("ZRANK",         cpu("ZRANK board m:{i}")),
+        ("ZRANGE",        cpu("ZRANGE board 0 9 WITHSCORES")),
+        ("ZRANGEBYSCORE", cpu("ZRANGEBYSCORE board {i} +inf LIMIT 0 10")),
+        ("ZCOUNT",        cpu("ZCOUNT board {i} +inf")),
+        ("ZREM, ZADD",    cpu("ZREM board m:{i}; ZADD board {i} m:{i}")),
+        ("ZADD, ZPOPMIN", cpu("ZADD board -1 first; ZPOPMIN board")),
+        ("ZINCRBY",       cpu("ZINCRBY board {1000} m:{i}")),
+    ]),
+    scene("hash", EVERY_SIZE, "HSET hash f:{seq} {1000}", &[
+        ("HGET",       cpu("HGET hash f:{i}")),
+        ("HMGET",      cpu("HMGET hash f:{i} f:{10} f:{10}")),
+        ("HSET",       cpu("HSET hash f:{i} {1000}")),
+        ("HINCRBY",    cpu("HINCRBY hash f:{i} 1")),
+        ("HDEL, HSET", cpu("HDEL hash f:{i}; HSET hash f:{i} 1")),
+        ("HSCAN",      cpu("HSCAN hash 0")),
+        ("HEXPIRE",    cpu("HEXPIRE hash 3600 FIELDS 1 f:{i}")),
+    ]),
+    scene("hash-records", &[100_000], "HSET user:{seq} name [12] city [9] visits 1", &[
+        ("HGETALL",       cpu("HGETALL user:{i}")),
+        ("HSET, HINCRBY", cpu("HSET user:{i} city [9]; HINCRBY user:{i} visits 1")),
+    ]),
+    scene("stream", EVERY_SIZE, "XADD log {seq}-1 event expired key [20]", &[
+        ("XRANGE",           cpu("XRANGE log {i} + COUNT 10")),
+        ("XREAD",            cpu("XREAD COUNT 10 STREAMS log {i}")),
+        ("XREADGROUP, XACK", cpu("XGROUP SETID log g {i}; XREADGROUP GROUP g c COUNT 1 STREAMS log >; XACK log g {i}-1")),
+        ("XADD",             cpu("XADD log MAXLEN ~ {size} * event expired key [20]")),
+    ]).with_setup("XGROUP CREATE log g 0 MKSTREAM"),
+    scene("bitmap", EVERY_SIZE, "SETBIT bits {seq} {2}", &[
+        ("GETBIT",   cpu("GETBIT bits {i}")),
+        ("SETBIT",   cpu("SETBIT bits {i} {2}")),
+        ("BITCOUNT", cpu("BITCOUNT bits")),
+        ("BITOP",    cpu("BITOP XOR result bits bits")),
+        ("BITFIELD", cpu("BITFIELD bits INCRBY u8 {i} 1")),
+    ]),
+    scene("geo", EVERY_SIZE, "GEOADD places {10}.{999999} {10}.{999999} p:{seq}", &[
+        ("GEOADD",    cpu("GEOADD places {10}.{999999} {10}.{999999} p:{i}")),
+        ("GEOPOS",    cpu("GEOPOS places p:{i}")),
+        ("GEODIST",   cpu("GEODIST places p:{i} p:{10}")),
+        ("GEOSEARCH", cpu("GEOSEARCH places FROMMEMBER p:{i} BYRADIUS 2 km ASC")),
+    ]),
+    scene("hyperloglog", EVERY_SIZE, "PFADD today v:{seq}; PFADD yesterday w:{seq}", &[
+        ("PFADD",          cpu("PFADD today v:{i}")),
+        ("PFCOUNT",        cpu("PFCOUNT today")),
+        ("PFCOUNT of two", cpu("PFCOUNT today yesterday")),
+        ("PFMERGE",        cpu("PFMERGE both today yesterday")),
+    ]),
+    scene("sort", EVERY_SIZE, "RPUSH numbers {1000000000}", &[
+        ("SORT", cpu_at_depth(1, "SORT numbers LIMIT 0 10")),
+    ]),
+    scene("transaction", &[100_000], "", &[
+        ("INCR, EXPIRE", cpu("MULTI; INCR hits:{i}; EXPIRE hits:{i} 60; EXEC")),
+        ("WATCH",        cpu("WATCH hits:{i}; GET hits:{i}; MULTI; SET hits:{i} 1; EXEC")),
+    ]),
+
+    scene("events", &[100_000], "", &[
+        ("SET EX with a listener",       heard("SET key:{i} [32] EX 3600", 1, "PSUBSCRIBE __key*__:*", 4)),
+        ("SET with 1,000 idle patterns", unheard("SET key:{i} [32]", 1000, "PSUBSCRIBE __keyspace@0__:tenant{seq}:*")),
+        ("PUBLISH to 50",                heard("PUBLISH news [64]", 50, "SUBSCRIBE news", 1)),
+    ]).with_flags(ALL_EVENTS),
+    scene("expiry", &[0, 1_000_000], "SET key:{seq} [32] EX 3600", &[
+        ("timers", Measure::Lateness),
+    ]).with_flags(EXPIRY_EVENTS),
+    scene("expiry", MILLION, "", &[
+        ("all at once", Measure::MassExpiry),
+    ]).with_flags(EXPIRY_EVENTS),
+
+    // A key or member such as `key:{seq}` has 16 bytes, and a score 8.
+    scene("memory", MILLION, "SET key:{seq} [32]",                &[("strings", memory(16 + 32))]),
+    scene("memory", MILLION, "SET key:{seq} [32] EX 3600",        &[("timers", memory(16 + 32))]),
+    scene("memory", MILLION, "HSET key:{seq} name [12] city [9]", &[("small hashes", memory(16 + 29))]),
+    scene("memory", MILLION, "SADD key:{seq} red green blue",     &[("small sets", memory(16 + 12))]),
+    scene("memory", MILLION, "RPUSH key:{seq} [10] [10] [10]",    &[("small lists", memory(16 + 30))]),
+    scene("memory", MILLION, "HSET hash key:{seq} [32]",          &[("one hash", memory(16 + 32))]),
+    scene("memory", MILLION, "SADD set key:{seq}",                &[("one set", memory(16))]),
+    scene("memory", MILLION, "RPUSH list [32]",                   &[("one list", memory(32))]),
+    scene("memory", MILLION, "ZADD board {1000000000} key:{seq}", &[("one sorted set", memory(16 + 8))]),
+    scene("memory", MILLION, "XADD log * key [32]",               &[("one stream", memory(32))]),
+];
+
+/// A server's settings and data, and what is measured on it.
+pub struct Scene {
+    pub name: &'static str,
+    pub sizes: &'static [u64],
+    /// Sent once, before the fill.
+    pub setup: &'static str,
+    /// Sent as many times as the size says.
+    pub fill: &'static str,
+    pub rows: &'static [Row],
+    pub flags: &'static [&'static str],
+}
+
+type Row = (&'static str, Measure);
+
+pub enum Measure {
+    Cpu(Traffic),
+    Lateness,
+    MassExpiry,
+    /// `payload` is the number of the user's own bytes in one use of the fill.
+    Memory {
+        payload: u64,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    pub line: &'static str,
+    /// The number of commands in a pipeline.
+    pub depth: u16,
+    pub listeners: usize,
+    /// Each listener sends this line `subscriptions` times, and then gets `messages` for each use of `line`.
+    pub subscribe: &'static str,
+    pub subscriptions: usize,
+    pub messages: usize,
+}
+
+impl Scene {
+    const fn with_setup(self, setup: &'static str) -> Self {
+        Self { setup, ..self }
+    }
+
+    const fn with_flags(self, flags: &'static [&'static str]) -> Self {
+        Self { flags, ..self }
+    }
+}
+
+impl Measure {
+    /// Whether it is quick enough to repeat.
+    pub fn is_brief(&self) -> bool {
+        matches!(self, Self::Cpu(_))
+    }
+}
+
+const USUAL: Traffic = Traffic { line: "", depth: 64, listeners: 0, subscribe: "", subscriptions: 1, messages: 0 };
+
+const fn scene(name: &'static str, sizes: &'static [u64], fill: &'static str, rows: &'static [Row]) -> Scene {
+    Scene { name, sizes, setup: "", fill, rows, flags: &[] }
+}
+
+const fn cpu(line: &'static str) -> Measure {
+    Measure::Cpu(Traffic { line, ..USUAL })
+}
+
+const fn cpu_at_depth(depth: u16, line: &'static str) -> Measure {
+    Measure::Cpu(Traffic { line, depth, ..USUAL })
+}
+
+const fn heard(line: &'static str, listeners: usize, subscribe: &'static str, messages: usize) -> Measure {
+    Measure::Cpu(Traffic { line, depth: 128, listeners, subscribe, messages, ..USUAL })
+}
+
+const fn unheard(line: &'static str, subscriptions: usize, subscribe: &'static str) -> Measure {
+    Measure::Cpu(Traffic { line, listeners: 1, subscribe, subscriptions, ..USUAL })
+}
+
+const fn memory(payload: u64) -> Measure {
+    Measure::Memory { payload }
+}
