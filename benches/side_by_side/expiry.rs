@@ -42,9 +42,10 @@ pub fn lateness(server: &Server) -> Figures {
 
 /// Gives `keys` keys one deadline, and sends a GET each millisecond while they expire.
 pub fn mass_expiry(server: &Server, keys: u64) -> Figures {
-    const KEYS_LOADED_PER_MS: u64 = 200;
-
-    let deadline = now_ms() as u64 + 1000 + keys / KEYS_LOADED_PER_MS;
+    // Loading a tenth of the keys shows how far off the deadline must be. Allow twice that.
+    let trial = Instant::now();
+    load::fill(server, "SET key:{seq} [32]", keys / 10);
+    let deadline = now_ms() as u64 + 1000 + 20 * trial.elapsed().as_millis() as u64;
     load::fill(server, &format!("SET key:{{seq}} [32] PXAT {deadline}"), keys);
     let (mut listener, mut prober) = (listen(server), server.client());
     let wait = deadline.checked_sub(now_ms() as u64).expect("the keys are loaded before their deadline");

@@ -155,7 +155,8 @@ impl Round {
     fn describe(&self, position: usize, detail: &str) -> String {
         let step = &self.steps[position];
         let related = |earlier: &&Step| {
-            earlier.uses(&["SELECT", "SWAPDB", "FLUSHDB", "FLUSHALL"])
+            step.keys().next().is_none()
+                || earlier.uses(&["SELECT", "SWAPDB", "FLUSHDB", "FLUSHALL"])
                 || earlier.keys().any(|key| step.keys().any(|own| own == key))
         };
         let recent = self.steps[..position].iter().rev().filter(related).take(HISTORY);
