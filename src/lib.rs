@@ -2,5 +2,19 @@
 //!
 //! `ARCHITECTURE.md` maps the modules and lists the invariants.
 
+pub mod clock;
+pub mod collections;
+pub mod commands;
 pub mod config;
+pub mod engine;
+pub mod keyspace;
+pub mod memory;
+pub mod protocol;
+pub mod pubsub;
+pub mod server;
+pub mod stats;
 pub mod text;
+
+/// The version of Redis whose behaviour keybell has, and which it reports to clients.
+pub const REDIS_VERSION: &str = "8.8.0";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

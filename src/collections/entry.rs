@@ -1,0 +1,456 @@
+//! A key, its deadline and its value in one allocation, behind a thin pointer.
+//!
+//! ```text
+//! header (8) | deadline (8, if any) | key length (8, if long) | key | inline value
+//!                                                                   | padding, Box<dyn Large>
+//! ```
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::any::Any;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::packed::Buffer;
+use super::table::Item;
+use super::value::{Kind, Large};
+use crate::clock::{Millis, NEVER};
+use crate::memory;
+
+pub struct Entry(NonNull<Header>);
+
+#[repr(C, align(8))]
+struct Header {
+    /// Flags in the low byte and the access stamp above them. Atomic so that a read can leave a stamp.
+    state: AtomicU32,
+    /// The key's length in the low `KEY_BITS`, the inline value's above them.
+    lengths: u32,
+}
+
+type Boxed = Box<dyn Large>;
+
+const WORD: usize = 8;
+const KIND: u32 = 0b111;
+const HAS_DEADLINE: u32 = 1 << 3;
+const IS_LARGE: u32 = 1 << 4;
+const VARIANT: u32 = 1 << 5;
+const STAMP_SHIFT: u32 = 8;
+const KEY_BITS: u32 = 12;
+/// In the header, this key length means that the real one has a word of its own.
+const LONG_KEY: usize = (1 << KEY_BITS) - 1;
+
+// SAFETY: an entry owns its allocation, whose contents are bytes, an atomic and a `Send + Sync` box.
+unsafe impl Send for Entry {}
+// SAFETY: as above; shared access writes only to the atomic.
+unsafe impl Sync for Entry {}
+
+impl Entry {
+    /// The longest value that can be held inline.
+    pub const MAX_INLINE: usize = (1 << (32 - KEY_BITS)) - 1;
+
+    #[inline]
+    pub fn new(kind: Kind, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
+        assert!(value.len() <= Entry::MAX_INLINE);
+        let long = key.len() >= LONG_KEY;
+        let key_at = WORD * (1 + usize::from(deadline.is_some()) + usize::from(long));
+        let layout = layout(key_at + key.len() + value.len());
+        let header = Header {
+            state: AtomicU32::new(kind as u32 | if deadline.is_some() { HAS_DEADLINE } else { 0 }),
+            lengths: key.len().min(LONG_KEY) as u32 | (value.len() as u32) << KEY_BITS,
+        };
+        // SAFETY: the layout is not empty, is word-aligned, and has room for each part at the offset written.
+        unsafe {
+            let Some(base) = NonNull::new(alloc::alloc(layout)) else { alloc::handle_alloc_error(layout) };
+            base.cast().write(header);
+            if let Some(deadline) = deadline {
+                base.add(WORD).cast().write(deadline);
+            }
+            if long {
+                base.add(key_at - WORD).cast().write(key.len() as u64);
+            }
+            ptr::copy_nonoverlapping(key.as_ptr(), base.add(key_at).as_ptr(), key.len());
+            ptr::copy_nonoverlapping(value.as_ptr(), base.add(key_at + key.len()).as_ptr(), value.len());
+            Entry(base.cast())
+        }
+    }
+
+    pub fn with_large(kind: Kind, key: &[u8], value: impl Large) -> Entry {
+        let mut entry = Entry::new(kind, key, b"", None);
+        entry.set_large(value);
+        entry
+    }
+
+    /// The same value, deadline and stamp under another key.
+    pub fn renamed(mut self, key: &[u8]) -> Entry {
+        let large = self.take_large();
+        self.rebuilt(key, large)
+    }
+
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        Kind::ALL[(self.state() & KIND) as usize]
+    }
+
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        self.slice(self.key_span())
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<Millis> {
+        // SAFETY: the flag says that the word after the header is a deadline.
+        self.has(HAS_DEADLINE).then(|| unsafe { self.at(WORD).cast::<Millis>().read() })
+    }
+
+    #[inline]
+    pub fn set_deadline(&mut self, deadline: Option<Millis>) {
+        if deadline.is_some() != self.has(HAS_DEADLINE) {
+            // A whole word comes or goes, so a box behind it stays aligned.
+            let (old, new) = if deadline.is_some() { (0, WORD) } else { (WORD, 0) };
+            self.reshape(WORD..WORD + old, new);
+            self.set_flag(HAS_DEADLINE, deadline.is_some());
+        }
+        if let Some(deadline) = deadline {
+            // SAFETY: the word after the header is now reserved for the deadline.
+            unsafe { self.at(WORD).cast::<Millis>().write(deadline) };
+        }
+    }
+
+    /// Makes this an entry of `kind` with `value` inline, reusing the allocation if it fits.
+    /// Returns the large value that it held.
+    #[inline]
+    pub fn overwrite(&mut self, kind: Kind, value: &[u8]) -> Option<Boxed> {
+        let large = self.take_large();
+        self.replace_span(0..self.inline_len(), value);
+        self.set_state(self.state() & !(KIND | VARIANT) | kind as u32);
+        large
+    }
+
+    #[inline]
+    pub fn boxed(&self) -> Option<&dyn Large> {
+        // SAFETY: the flag says that an initialised, aligned box ends the entry.
+        self.has(IS_LARGE).then(|| unsafe { &**self.box_place() })
+    }
+
+    #[inline]
+    pub fn large<T: Large>(&self) -> Option<&T> {
+        (self.boxed()? as &dyn Any).downcast_ref()
+    }
+
+    #[inline]
+    pub fn large_mut<T: Large>(&mut self) -> Option<&mut T> {
+        // SAFETY: as in `boxed`, and `self` is borrowed uniquely.
+        let large = self.has(IS_LARGE).then(|| unsafe { &mut **self.box_place() })?;
+        (large as &mut dyn Any).downcast_mut()
+    }
+
+    /// Replaces the value, inline or not, with a large one.
+    pub fn set_large(&mut self, value: impl Large) {
+        self.set_boxed(Box::new(value));
+    }
+
+    /// Takes the large value out, which leaves an empty inline one.
+    #[inline]
+    pub fn take_large(&mut self) -> Option<Boxed> {
+        if !self.has(IS_LARGE) {
+            return None;
+        }
+        // SAFETY: the box is initialised, and clearing the flag below forgets the copy that stays behind.
+        let large = unsafe { self.box_place().read() };
+        self.reshape(self.key_span().end..self.size(), 0);
+        self.set_flag(IS_LARGE, false);
+        Some(large)
+    }
+
+    /// A flag whose meaning belongs to the value's type.
+    #[inline]
+    pub fn variant(&self) -> bool {
+        self.has(VARIANT)
+    }
+
+    pub fn set_variant(&mut self, on: bool) {
+        self.set_flag(VARIANT, on);
+    }
+
+    /// 24 bits that say how recently or how often the key was used.
+    #[inline]
+    pub fn stamp(&self) -> u32 {
+        self.state() >> STAMP_SHIFT
+    }
+
+    #[inline]
+    pub fn set_stamp(&self, stamp: u32) {
+        // An unchanged stamp is not written, which keeps the cache line clean.
+        if stamp != self.stamp() {
+            self.header().state.store(self.state() & ((1 << STAMP_SHIFT) - 1) | stamp << STAMP_SHIFT, Relaxed);
+        }
+    }
+
+    /// The bytes that the entry and its value hold; see [`Large::memory_usage`].
+    pub fn memory_usage(&self, samples: usize) -> usize {
+        layout(self.size()).size() + self.boxed().map_or(0, |large| large.memory_usage(samples))
+    }
+
+    fn rebuilt(&self, key: &[u8], large: Option<Boxed>) -> Entry {
+        let mut entry = Entry::new(self.kind(), key, self.bytes(), self.deadline());
+        entry.set_state(self.state() & !IS_LARGE);
+        if let Some(large) = large {
+            entry.set_boxed(large);
+        }
+        entry
+    }
+
+    fn set_boxed(&mut self, large: Boxed) {
+        drop(self.take_large());
+        let key_end = self.key_span().end;
+        self.reshape(key_end..self.size(), key_end.next_multiple_of(WORD) - key_end + size_of::<Boxed>());
+        self.set_inline_len(0);
+        self.set_flag(IS_LARGE, true);
+        // SAFETY: the entry now ends with aligned room for the box.
+        unsafe { self.box_place().write(large) };
+    }
+
+    /// Makes `span` of the allocation `len` bytes long and moves what follows. The caller then updates the header.
+    #[inline]
+    fn reshape(&mut self, span: Range<usize>, len: usize) {
+        if span.len() == len {
+            return;
+        }
+        let size = self.size();
+        let (old, new) = (layout(size), layout(size - span.len() + len));
+        let tail = size - span.end;
+        // SAFETY: `span` lies within the old size, and each copy ends within the size of its destination.
+        // `old` is the allocation's layout, because the header still describes it.
+        unsafe {
+            if old == new {
+                ptr::copy(self.at(span.end), self.at(span.start + len), tail);
+            } else {
+                let Some(base) = NonNull::new(alloc::alloc(new)) else { alloc::handle_alloc_error(new) };
+                ptr::copy_nonoverlapping(self.at(0), base.as_ptr(), span.start + span.len().min(len));
+                ptr::copy_nonoverlapping(self.at(span.end), base.add(span.start + len).as_ptr(), tail);
+                alloc::dealloc(self.at(0), old);
+                self.0 = base.cast();
+            }
+            // New bytes start as zeros, so that a slice never covers uninitialised memory.
+            if len > span.len() {
+                self.at(span.end).write_bytes(0, len - span.len());
+            }
+        }
+    }
+
+    #[inline]
+    fn key_span(&self) -> Range<usize> {
+        let start = if self.has(HAS_DEADLINE) { 2 * WORD } else { WORD };
+        match self.header().lengths as usize & LONG_KEY {
+            // SAFETY: a long key's length was written to this word.
+            LONG_KEY => start + WORD..start + WORD + unsafe { self.at(start).cast::<u64>().read() } as usize,
+            len => start..start + len,
+        }
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        let key_end = self.key_span().end;
+        if self.has(IS_LARGE) {
+            key_end.next_multiple_of(WORD) + size_of::<Boxed>()
+        } else {
+            key_end + self.inline_len()
+        }
+    }
+
+    #[inline]
+    fn box_place(&self) -> *mut Boxed {
+        self.at(self.key_span().end.next_multiple_of(WORD)).cast()
+    }
+
+    #[inline]
+    fn inline_len(&self) -> usize {
+        (self.header().lengths >> KEY_BITS) as usize
+    }
+
+    #[inline]
+    fn set_inline_len(&mut self, len: usize) {
+        let header = self.header_mut();
+        header.lengths = header.lengths & LONG_KEY as u32 | (len as u32) << KEY_BITS;
+    }
+
+    #[inline]
+    fn state(&self) -> u32 {
+        self.header().state.load(Relaxed)
+    }
+
+    #[inline]
+    fn set_state(&mut self, state: u32) {
+        *self.header_mut().state.get_mut() = state;
+    }
+
+    #[inline]
+    fn has(&self, flag: u32) -> bool {
+        self.state() & flag != 0
+    }
+
+    #[inline]
+    fn set_flag(&mut self, flag: u32, on: bool) {
+        self.set_state(if on { self.state() | flag } else { self.state() & !flag });
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: the allocation starts with an initialised header.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    fn header_mut(&mut self) -> &mut Header {
+        // SAFETY: as above, and `self` is borrowed uniquely.
+        unsafe { self.0.as_mut() }
+    }
+
+    #[inline]
+    fn at(&self, offset: usize) -> *mut u8 {
+        self.0.as_ptr().cast::<u8>().wrapping_add(offset)
+    }
+
+    #[inline]
+    fn slice(&self, span: Range<usize>) -> &[u8] {
+        // SAFETY: callers pass the span of the key or the inline value, which are initialised.
+        unsafe { std::slice::from_raw_parts(self.at(span.start), span.end - span.start) }
+    }
+}
+
+#[inline]
+fn layout(size: usize) -> Layout {
+    Layout::from_size_align(memory::block_size(size), WORD).expect("an entry is smaller than the address space")
+}
+
+/// The inline value. It is empty while the entry holds a large one.
+impl Buffer for Entry {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        let start = self.key_span().end;
+        self.slice(start..start + self.inline_len())
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the inline value is initialised, and `self` is borrowed uniquely.
+        unsafe { std::slice::from_raw_parts_mut(self.at(self.key_span().end), self.inline_len()) }
+    }
+
+    #[inline]
+    fn resize_span(&mut self, span: Range<usize>, len: usize) {
+        assert!(!self.has(IS_LARGE) && span.start <= span.end && span.end <= self.inline_len());
+        let total = (self.inline_len() - span.len()).saturating_add(len);
+        assert!(total <= Entry::MAX_INLINE);
+        let start = self.key_span().end;
+        self.reshape(start + span.start..start + span.end, len);
+        self.set_inline_len(total);
+    }
+}
+
+impl Item for Entry {
+    #[inline]
+    fn key(&self) -> &[u8] {
+        self.key()
+    }
+
+    #[inline]
+    fn due(&self) -> Millis {
+        self.deadline().unwrap_or(NEVER).min(self.boxed().map_or(NEVER, Large::next_due))
+    }
+
+    #[inline]
+    fn prefetch(&self) {
+        // A typical entry straddles two lines.
+        memory::prefetch(self.at(0));
+        memory::prefetch(self.at(63));
+    }
+}
+
+impl Clone for Entry {
+    fn clone(&self) -> Entry {
+        self.rebuilt(self.key(), self.boxed().map(Large::share))
+    }
+}
+
+impl Drop for Entry {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the box, if any, is dropped once, and the header describes the allocation's layout.
+        unsafe {
+            if self.has(IS_LARGE) {
+                self.box_place().drop_in_place();
+            }
+            alloc::dealloc(self.at(0), layout(self.size()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone)]
+    struct Blob(Vec<u8>);
+
+    impl Large for Blob {
+        fn share(&self) -> Box<dyn Large> {
+            Box::new(self.clone())
+        }
+
+        fn allocations(&self) -> usize {
+            1
+        }
+
+        fn memory_usage(&self, _: usize) -> usize {
+            self.0.len()
+        }
+    }
+
+    #[test]
+    fn any_sequence_of_edits_keeps_every_part() {
+        for seed in 0..if cfg!(miri) { 3 } else { 100 } {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let bytes = |rng: &mut fastrand::Rng| {
+                let len = if rng.u8(..20) == 0 { rng.usize(LONG_KEY - 2..LONG_KEY + 2) } else { rng.usize(..70) };
+                vec![rng.u8(..); len]
+            };
+            let (mut key, mut inline, mut large, mut deadline) = (bytes(&mut rng), bytes(&mut rng), None, None);
+            let mut entry = Entry::new(Kind::Hash, &key, &inline, deadline);
+            entry.set_stamp(0xab_cdef);
+            for _ in 0..100 {
+                let fresh = bytes(&mut rng);
+                match rng.u8(..7) {
+                    0 => {
+                        deadline = rng.bool().then(|| rng.i64(..));
+                        entry.set_deadline(deadline);
+                    }
+                    1 => {
+                        entry = entry.renamed(&fresh);
+                        key = fresh;
+                    }
+                    2 => {
+                        entry.set_large(Blob(fresh.clone()));
+                        (inline, large) = (Vec::new(), Some(fresh));
+                    }
+                    3 => {
+                        assert_eq!(entry.overwrite(Kind::Hash, &fresh).is_some(), large.take().is_some());
+                        inline = fresh;
+                    }
+                    4 => entry = entry.clone(),
+                    _ if large.is_none() => {
+                        let start = rng.usize(..=inline.len());
+                        let span = start..rng.usize(start..=inline.len());
+                        entry.replace_span(span.clone(), &fresh);
+                        inline.splice(span, fresh);
+                    }
+                    _ => {}
+                }
+                assert_eq!((entry.key(), entry.bytes(), entry.deadline()), (&*key, &*inline, deadline), "seed {seed}");
+                assert_eq!(entry.large::<Blob>().map(|blob| &blob.0), large.as_ref(), "seed {seed}");
+                assert_eq!((entry.kind(), entry.stamp()), (Kind::Hash, 0xab_cdef), "seed {seed}");
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The data structures: entries, the table that holds them, and one module for each type of value.
+//!
+//! Nothing here knows of commands, locks or clients.
+
+pub mod entry;
+pub mod packed;
+pub mod string;
+pub mod table;
+pub mod value;

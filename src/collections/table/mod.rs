@@ -1,0 +1,286 @@
+//! The hash table behind keys, hashes, sets and sorted sets. It is also the timer index.
+//!
+//! A directory maps hash prefixes to small segments, so growth rehashes a bounded number of items. Items lie in
+//! the order of their hash *position*, which makes a position a scan cursor that survives any resize. Cloning a
+//! table shares its segments until they change.
+//!
+//! Every bucket keeps a lower bound on its items' deadlines, and a tournament tree keeps the lowest bound of each
+//! segment. So extending or cancelling a timer touches no index and leaves nothing stale behind: a bound that has
+//! become too low costs one look at its bucket, which raises it.
+
+mod segment;
+#[cfg(test)]
+mod tests;
+mod tournament;
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use foldhash::quality::RandomState;
+
+use self::segment::{Place, Segment};
+use self::tournament::Tournament;
+use crate::clock::{Millis, NEVER};
+
+/// What a table holds. It should be one pointer wide, so that a bucket fills one cache line.
+pub trait Item: Clone {
+    fn key(&self) -> &[u8];
+
+    /// When the item next needs attention.
+    fn due(&self) -> Millis {
+        NEVER
+    }
+
+    /// Starts to load the item's memory.
+    fn prefetch(&self);
+}
+
+/// A key with its hash, which is seeded at random once for the process.
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    pub bytes: &'a [u8],
+    hash: u64,
+}
+
+impl<'a> Key<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Key<'a> {
+        static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        let mut hasher = SEED.build_hasher();
+        hasher.write(bytes);
+        Key { bytes, hash: hasher.finish() }
+    }
+
+    /// Bits of the hash that a table does not use, for choosing among tables.
+    #[inline]
+    pub fn spare_bits(self) -> usize {
+        (self.hash >> 40) as usize
+    }
+
+    #[inline]
+    fn position(self) -> u32 {
+        self.hash as u32
+    }
+
+    /// Zero marks a free slot.
+    #[inline]
+    fn tag(self) -> u8 {
+        ((self.hash >> 32) as u8).max(1)
+    }
+}
+
+/// A lookup misses the cache twice. A batch of lookups overlaps the misses by starting one stage for all at a time.
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Bucket,
+    Item,
+}
+
+/// Where an item is. Valid until an item is inserted or removed.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    segment: u32,
+    place: Place,
+}
+
+#[derive(Clone)]
+pub struct Table<T> {
+    /// The segment for each prefix of `depth` bits. Empty while the table is.
+    directory: Vec<u32>,
+    segments: Vec<Segment<T>>,
+    len: usize,
+    depth: u8,
+    earliest: Tournament,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Table<T> {
+        Table { directory: Vec::new(), segments: Vec::new(), len: 0, depth: 0, earliest: Tournament::default() }
+    }
+}
+
+impl<T: Item> Table<T> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<(Slot, &T)> {
+        let segment = self.segment_at(key.position())?;
+        let (place, item) = self.segments[segment].find(key)?;
+        Some((Slot { segment: segment as u32, place }, item))
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<&T> {
+        self.find(key).map(|(_, item)| item)
+    }
+
+    #[inline]
+    pub fn at(&self, slot: Slot) -> &T {
+        self.segments[slot.segment as usize].at(slot.place)
+    }
+
+    /// Edits an item, and notes its deadline if that came closer. The key must stay as it is.
+    #[inline]
+    pub fn update<R>(&mut self, slot: Slot, edit: impl FnOnce(&mut T) -> R) -> R {
+        let segment = &mut self.segments[slot.segment as usize];
+        let item = segment.at_mut(slot.place);
+        let before = item.due();
+        let result = edit(item);
+        let due = item.due();
+        if due < before {
+            segment.arm(slot.place, due);
+            self.earliest.lower(slot.segment as usize, due);
+        }
+        result
+    }
+
+    /// Adds an item whose key is `key`, which the table must not hold yet.
+    #[inline]
+    pub fn insert(&mut self, key: Key, item: T) -> Slot {
+        let segment = match self.segment_at(key.position()) {
+            Some(segment) if self.segments[segment].has_room() => segment,
+            _ => self.make_room(key.position()),
+        };
+        let due = item.due();
+        let place = self.segments[segment].insert(key.position(), key.tag(), item);
+        if due != NEVER {
+            self.segments[segment].arm(place, due);
+            self.earliest.lower(segment, due);
+        }
+        self.len += 1;
+        Slot { segment: segment as u32, place }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: Key) -> Option<T> {
+        let (slot, _) = self.find(key)?;
+        Some(self.remove_at(slot, key))
+    }
+
+    /// Removes the item that `find(key)` found.
+    #[inline]
+    pub fn remove_at(&mut self, slot: Slot, key: Key) -> T {
+        let segment = &mut self.segments[slot.segment as usize];
+        let item = segment.remove(slot.place, key.position());
+        self.len -= 1;
+        if segment.is_sparse() {
+            self.shrink(slot.segment as usize);
+        } else if self.segments.len() > 1 && self.len < 2 * self.segments.len() {
+            self.gather();
+        }
+        item
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.segments.iter().flat_map(Segment::iter)
+    }
+
+    /// Visits the few items from position `cursor` up to the position returned, which is `None` at the end.
+    /// A scan from 0 visits every item that stays in the table exactly once, whatever else happens.
+    pub fn scan<'a>(&'a self, cursor: u32, visit: impl FnMut(&'a T)) -> Option<u32> {
+        self.segments[self.segment_at(cursor)?].scan(cursor, visit)
+    }
+
+    /// An item chosen at random, all but uniformly.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
+        if self.is_empty() {
+            return None;
+        }
+        // Positions are uniform, and so are the items among them.
+        std::iter::repeat_with(|| self.segments[self.segment_at(rng.u32(..))?].try_random(rng)).flatten().next()
+    }
+
+    /// A time no later than the earliest at which an item is due.
+    #[inline]
+    pub fn next_due(&self) -> Millis {
+        self.earliest.min()
+    }
+
+    /// Visits a bounded number of the items that are due exactly at [`Table::next_due`]. If there is none, a few
+    /// calls raise that bound. Dealing with what is visited and calling again yields all items in deadline order.
+    pub fn visit_due(&mut self, visit: impl FnMut(&T)) {
+        let bound = self.next_due();
+        if bound != NEVER {
+            let segment = self.earliest.winner();
+            self.earliest.set(segment, self.segments[segment].visit_due(bound, visit));
+        }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, key: Key, stage: Stage) {
+        if let Some(segment) = self.segment_at(key.position()) {
+            self.segments[segment].prefetch(key, stage);
+        }
+    }
+
+    /// The bytes that the table holds, without its items.
+    pub fn overhead(&self) -> usize {
+        size_of_val(&*self.directory) + self.segments.iter().map(Segment::overhead).sum::<usize>()
+    }
+
+    #[inline]
+    fn segment_at(&self, position: u32) -> Option<usize> {
+        self.directory.get(self.prefix(position)).map(|&segment| segment as usize)
+    }
+
+    #[inline]
+    fn prefix(&self, position: u32) -> usize {
+        (u64::from(position) >> (32 - self.depth)) as usize
+    }
+
+    /// Grows or splits the segment for `position`, and returns the one that then covers it.
+    #[cold]
+    fn make_room(&mut self, position: u32) -> usize {
+        let Some(index) = self.segment_at(position) else {
+            self.directory = vec![0];
+            self.segments = vec![Segment::with_room(0, 0)];
+            return 0;
+        };
+        if !self.segments[index].should_split() {
+            self.segments[index].resize();
+            self.note_bound(index);
+            return index;
+        }
+        if self.segments[index].depth() == self.depth {
+            self.directory = self.directory.iter().flat_map(|&segment| [segment; 2]).collect();
+            self.depth += 1;
+        }
+        let (upper, upper_index) = (self.segments[index].split(), self.segments.len());
+        let width = 1 << (self.depth - upper.depth());
+        let upper_start = self.prefix(position) & !(width - 1) | width;
+        self.directory[upper_start..][..width].fill(upper_index as u32);
+        self.segments.push(upper);
+        self.note_bound(index);
+        self.note_bound(upper_index);
+        self.directory[self.prefix(position)] as usize
+    }
+
+    #[cold]
+    fn shrink(&mut self, index: usize) {
+        self.segments[index].resize();
+        self.note_bound(index);
+    }
+
+    /// Segments never merge. Instead, once they hold next to nothing, what is left moves to a fresh table.
+    #[cold]
+    fn gather(&mut self) {
+        for mut segment in std::mem::take(self).segments {
+            for item in segment.drain() {
+                let hash = Key::new(item.key()).hash;
+                self.insert(Key { bytes: b"", hash }, item);
+            }
+        }
+    }
+
+    fn note_bound(&mut self, index: usize) {
+        self.earliest.set(index, self.segments[index].next_due());
+    }
+}

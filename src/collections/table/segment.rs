@@ -1,0 +1,301 @@
+//! One bounded part of a table: cache-line buckets, probed linearly, with no tombstones.
+
+use triomphe::Arc;
+
+use super::{Item, Key, Stage};
+use crate::clock::{Millis, NEVER};
+use crate::memory;
+
+const SLOTS: usize = 7;
+/// Bucket counts. With its reference count, each array exactly fills one of the allocator's size classes, and the
+/// steps are small so that a table is never mostly empty.
+const SIZES: [usize; 14] = [1, 2, 3, 5, 7, 11, 15, 23, 31, 47, 63, 79, 95, 127];
+const MAX_BUCKETS: usize = SIZES[SIZES.len() - 1];
+/// Past this many prefix bits a segment grows instead of splitting, which bounds the directory.
+const MAX_DEPTH: u8 = 24;
+
+#[derive(Clone)]
+pub struct Segment<T> {
+    buckets: Arc<[Bucket<T>]>,
+    /// For each bucket, a time no later than any of its items is due. Empty until an item has a deadline.
+    bounds: Box<[Millis]>,
+    len: u32,
+    /// How many leading bits of their positions the items share.
+    depth: u8,
+}
+
+#[derive(Clone)]
+#[repr(C, align(64))]
+struct Bucket<T> {
+    /// A tag for each slot, then how many items had to pass this bucket on their way from their home.
+    control: [u8; SLOTS + 1],
+    items: [Option<T>; SLOTS],
+}
+
+#[derive(Clone, Copy)]
+pub struct Place {
+    bucket: u32,
+    slot: u32,
+}
+
+impl<T: Item> Segment<T> {
+    /// An empty segment with room for more than `len` items.
+    pub fn with_room(len: usize, depth: u8) -> Segment<T> {
+        let size = SIZES.into_iter().find(|&size| capacity(size) > len + len / 16).unwrap_or(len / 4);
+        let empty = |_| Bucket { control: [0; SLOTS + 1], items: [const { None }; SLOTS] };
+        Segment { buckets: (0..size).map(empty).collect(), bounds: Box::default(), len: 0, depth }
+    }
+
+    pub fn depth(&self) -> u8 {
+        self.depth
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        (self.len as usize) < capacity(self.buckets.len())
+    }
+
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        self.buckets.len() > 2 && (self.len as usize) < self.buckets.len()
+    }
+
+    pub fn should_split(&self) -> bool {
+        self.buckets.len() >= MAX_BUCKETS && self.depth < MAX_DEPTH
+    }
+
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<(Place, &T)> {
+        let mut index = self.home(key.position());
+        for _ in 0..self.buckets.len() {
+            let bucket = &self.buckets[index];
+            for slot in bucket.tagged(key.tag()) {
+                if let Some(item) = &bucket.items[slot]
+                    && item.key() == key.bytes
+                {
+                    return Some((Place { bucket: index as u32, slot: slot as u32 }, item));
+                }
+            }
+            if !bucket.was_passed() {
+                break;
+            }
+            index = after(index, self.buckets.len());
+        }
+        None
+    }
+
+    #[inline]
+    pub fn at(&self, place: Place) -> &T {
+        self.buckets[place.bucket as usize].items[place.slot as usize].as_ref().expect("the place is current")
+    }
+
+    #[inline]
+    pub fn at_mut(&mut self, place: Place) -> &mut T {
+        self.buckets_mut()[place.bucket as usize].items[place.slot as usize].as_mut().expect("the place is current")
+    }
+
+    #[inline]
+    pub fn insert(&mut self, position: u32, tag: u8, item: T) -> Place {
+        let mut index = self.home(position);
+        self.len += 1;
+        let buckets = self.buckets_mut();
+        loop {
+            let bucket = &mut buckets[index];
+            if let Some(slot) = bucket.tagged(0).next() {
+                bucket.control[slot] = tag;
+                bucket.items[slot] = Some(item);
+                return Place { bucket: index as u32, slot: slot as u32 };
+            }
+            bucket.control[SLOTS] = bucket.control[SLOTS].saturating_add(1);
+            index = after(index, buckets.len());
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: Place, position: u32) -> T {
+        let mut index = self.home(position);
+        self.len -= 1;
+        let buckets = self.buckets_mut();
+        while index != place.bucket as usize {
+            // A count that saturated is no longer exact, and stays until the next resize.
+            let passed = &mut buckets[index].control[SLOTS];
+            *passed -= u8::from(*passed != u8::MAX);
+            index = after(index, buckets.len());
+        }
+        buckets[index].control[place.slot as usize] = 0;
+        buckets[index].items[place.slot as usize].take().expect("the place is current")
+    }
+
+    /// Records that the item at `place` is due at `due`.
+    #[inline]
+    pub fn arm(&mut self, place: Place, due: Millis) {
+        if self.bounds.is_empty() {
+            self.bounds = vec![NEVER; self.buckets.len()].into();
+        }
+        let bound = &mut self.bounds[place.bucket as usize];
+        *bound = due.min(*bound);
+    }
+
+    pub fn next_due(&self) -> Millis {
+        self.bounds.iter().copied().min().unwrap_or(NEVER)
+    }
+
+    /// Visits the items due by `time`, makes the bounds of their buckets exact, and returns the lowest bound.
+    pub fn visit_due(&mut self, time: Millis, mut visit: impl FnMut(&T)) -> Millis {
+        let suspects = self.buckets.iter().zip(&self.bounds).filter(|(_, bound)| **bound <= time);
+        suspects.flat_map(|(bucket, _)| bucket.iter()).for_each(Item::prefetch);
+        for (bucket, bound) in self.buckets.iter().zip(&mut self.bounds).filter(|(_, bound)| **bound <= time) {
+            *bound = NEVER;
+            for item in bucket.iter() {
+                let due = item.due();
+                if due <= time {
+                    visit(item);
+                }
+                *bound = due.min(*bound);
+            }
+        }
+        self.next_due()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        const LOOKAHEAD: usize = 2;
+        self.buckets.iter().enumerate().flat_map(|(index, bucket)| {
+            self.buckets.get(index + LOOKAHEAD).into_iter().flat_map(Bucket::iter).for_each(Item::prefetch);
+            bucket.iter()
+        })
+    }
+
+    /// Visits the items from `cursor` on whose home is the cursor's bucket, and returns the next home's position.
+    pub fn scan<'a>(&'a self, cursor: u32, mut visit: impl FnMut(&'a T)) -> Option<u32> {
+        let (home, size, free_bits) = (self.home(cursor), self.buckets.len(), 32 - self.depth);
+        let first = u64::from(cursor) >> free_bits << free_bits;
+        let end = first + ((home as u64 + 1) << free_bits).div_ceil(size as u64);
+        for index in (home..size).chain(0..home) {
+            let bucket = &self.buckets[index];
+            bucket.iter().chain(self.buckets[after(index, size)].iter()).for_each(Item::prefetch);
+            let in_step = |item: &&T| (u64::from(cursor)..end).contains(&Key::new(item.key()).position().into());
+            bucket.iter().filter(in_step).for_each(&mut visit);
+            if !bucket.was_passed() {
+                break;
+            }
+        }
+        end.try_into().ok()
+    }
+
+    /// The item in a random slot, if that is taken.
+    pub fn try_random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
+        self.buckets[rng.usize(..self.buckets.len())].items[rng.usize(..SLOTS)].as_ref()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, key: Key, stage: Stage) {
+        let home = self.home(key.position());
+        let next = &self.buckets[after(home, self.buckets.len())];
+        match stage {
+            Stage::Bucket => {
+                memory::prefetch(&self.buckets[home]);
+                memory::prefetch(next);
+            }
+            Stage::Item => {
+                let candidate = |bucket: &'_ Bucket<T>| {
+                    bucket.tagged(key.tag()).next().and_then(|slot| bucket.items[slot].as_ref()).map(Item::prefetch)
+                };
+                candidate(&self.buckets[home]).or_else(|| candidate(next));
+            }
+        }
+    }
+
+    pub fn overhead(&self) -> usize {
+        size_of::<Self>() + size_of::<Bucket<T>>() + size_of_val(&*self.buckets) + size_of_val(&*self.bounds)
+    }
+
+    /// Moves the items to a segment of the size that suits them.
+    pub fn resize(&mut self) {
+        let mut old = std::mem::replace(self, Segment::with_room(self.len as usize, self.depth));
+        old.drain().for_each(|item| self.adopt(Key::new(item.key()).hash, item));
+    }
+
+    /// Keeps the lower half of the positions and returns the upper.
+    pub fn split(&mut self) -> Segment<T> {
+        let hashed: Vec<_> = self.drain().map(|item| (Key::new(item.key()).hash, item)).collect();
+        let depth = self.depth + 1;
+        let is_upper = |hash: u64| hash >> (32 - depth) & 1 == 1;
+        let upper_len = hashed.iter().filter(|(hash, _)| is_upper(*hash)).count();
+        let mut upper = Segment::with_room(upper_len, depth);
+        *self = Segment::with_room(hashed.len() - upper_len, depth);
+        for (hash, item) in hashed {
+            if is_upper(hash) { upper.adopt(hash, item) } else { self.adopt(hash, item) }
+        }
+        upper
+    }
+
+    /// Takes the items out of a segment that is about to be dropped.
+    pub fn drain(&mut self) -> impl Iterator<Item = T> {
+        self.buckets.iter().flat_map(Bucket::iter).for_each(Item::prefetch);
+        self.buckets_mut().iter_mut().flat_map(|bucket| &mut bucket.items).filter_map(Option::take)
+    }
+
+    #[inline]
+    fn adopt(&mut self, hash: u64, item: T) {
+        let (key, due) = (Key { bytes: b"", hash }, item.due());
+        let place = self.insert(key.position(), key.tag(), item);
+        if due != NEVER {
+            self.arm(place, due);
+        }
+    }
+
+    /// Homes rise with positions, which is what keeps a scan's cursor valid.
+    #[inline]
+    fn home(&self, position: u32) -> usize {
+        ((u64::from(position << self.depth) * self.buckets.len() as u64) >> 32) as usize
+    }
+
+    #[inline]
+    fn buckets_mut(&mut self) -> &mut [Bucket<T>] {
+        if !self.buckets.is_unique() {
+            self.unshare();
+        }
+        Arc::get_mut(&mut self.buckets).expect("the buckets are no longer shared")
+    }
+
+    #[cold]
+    fn unshare(&mut self) {
+        self.buckets = self.buckets.iter().cloned().collect();
+    }
+}
+
+impl<T> Bucket<T> {
+    /// The slots that may have this tag. The first is exact.
+    #[inline]
+    fn tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<T> {
+        const ONES: u64 = u64::MAX / 0xff;
+        let differences = u64::from_le_bytes(self.control) ^ (ONES * u64::from(tag));
+        let mut zero_bytes = differences.wrapping_sub(ONES) & !differences & (ONES << 7) & (u64::MAX >> 8);
+        std::iter::from_fn(move || {
+            let slot = (zero_bytes != 0).then(|| zero_bytes.trailing_zeros() as usize / 8)?;
+            zero_bytes &= zero_bytes - 1;
+            Some(slot)
+        })
+    }
+
+    #[inline]
+    fn was_passed(&self) -> bool {
+        self.control[SLOTS] != 0
+    }
+
+    #[inline]
+    fn iter(&self) -> impl Iterator<Item = &T> {
+        self.items.iter().flatten()
+    }
+}
+
+/// How many items `buckets` may hold: 6 in 7 slots.
+#[inline]
+fn capacity(buckets: usize) -> usize {
+    buckets * (SLOTS - 1)
+}
+
+#[inline]
+fn after(index: usize, size: usize) -> usize {
+    if index + 1 == size { 0 } else { index + 1 }
+}

@@ -1,0 +1,30 @@
+//! The commands, by family. Each file has its rows of the command table beside their handlers.
+
+mod connection;
+mod help;
+mod keys;
+mod pubsub;
+mod string;
+mod transaction;
+
+use std::sync::LazyLock;
+
+use crate::engine::CommandTable;
+
+#[rustfmt::skip]
+pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
+    &string::FAMILY,
+    &keys::FAMILY,
+    &transaction::FAMILY,
+    &pubsub::FAMILY,
+    &connection::FAMILY,
+]));
+
+/// What nearly every family needs.
+mod prelude {
+    pub use super::help::help_row;
+    pub use crate::engine::Context;
+    pub use crate::engine::row::*;
+    pub use crate::keyspace::{Db, Event, Key, Lookup};
+    pub use crate::protocol::{Args, Error, Reply, Result};
+}

@@ -1,0 +1,66 @@
+//! Blocked commands. The writer that brings the data runs them again before it releases its locks, so no later
+//! command can take their element.
+
+use std::sync::Arc;
+
+use super::row::Handler;
+use super::turn::Request;
+use super::{Context, Engine, Session};
+use crate::clock::Millis;
+use crate::keyspace::{Db, Key, Ticket, Wait, Waiter};
+use crate::protocol::{Args, Error, Protocol, Reply, Result};
+
+impl Context<'_, '_> {
+    pub(super) fn block(&mut self, mut wait: Wait, request: &Request, protocol: Protocol) {
+        wait.request.get_or_insert_with(|| request.words.iter().copied().collect());
+        let mailbox = Arc::clone(&self.session.client.mailbox);
+        self.session.waiter = Some(self.db.enqueue(wait, request.keys.len(), protocol, mailbox));
+    }
+}
+
+impl Session {
+    /// The last millisecond that a blocked command waits.
+    pub fn wait_deadline(&self) -> Option<Millis> {
+        self.waiter.as_ref()?.wait.deadline
+    }
+}
+
+impl Engine {
+    /// Answers a blocked command with null, unless it has been served meanwhile. With a ticket it cannot fail.
+    pub fn time_out<'a>(&'a self, session: &Session, ticket: Option<Ticket<'a>>) -> Result<()> {
+        let Some(waiter) = &session.waiter else { return Ok(()) };
+        let mut db = self.enter(ticket).ok_or(Error::NeedsGate)?;
+        db.lock(&waiter.wait.keys.iter().map(Key::new).collect::<Vec<_>>())?;
+        let mut reply = Reply::new(waiter.protocol);
+        reply.null_array();
+        db.answer(waiter, reply.output);
+        db.commit();
+        Ok(())
+    }
+
+    pub(super) fn serve_waiters(&self, db: &mut Db, key: &[u8]) {
+        let mut last: Option<Arc<Waiter>> = None;
+        while let Some(waiter) = db.next_waiter(Key::new(key), last.as_deref()) {
+            self.retry(db, &waiter);
+            last = Some(waiter);
+        }
+    }
+
+    fn retry(&self, db: &mut Db, waiter: &Waiter) {
+        let words = waiter.wait.request.as_ref().expect("`block` keeps the request").slices();
+        let command = self.commands.find(&words).expect("the request has run before");
+        let Handler::Data(handler) = command.row.handler else { unreachable!("only data commands wait for keys") };
+        let mut reply = Reply::new(waiter.protocol);
+        let outcome = handler(db, &mut Args::new(&words, command.name_words), &mut reply);
+        db.end_command(&words);
+        if let Err(error) = outcome {
+            reply = Reply::new(waiter.protocol);
+            reply.error(error.text());
+            db.stats().count_error(error.text());
+            db.stats().command(command.id).failed_calls += 1;
+        }
+        if db.take_wait().is_none() {
+            db.answer(waiter, reply.output);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The connected clients, as other clients and INFO see them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::Command;
+use crate::clock::Millis;
+use crate::keyspace::Waiter;
+use crate::protocol::Protocol;
+use crate::pubsub::Mailbox;
+
+#[derive(Default)]
+pub struct Clients {
+    by_id: Mutex<BTreeMap<u64, Arc<Client>>>,
+    last_id: AtomicU64,
+    last_http_warning: AtomicI64,
+    pub counters: Counters,
+}
+
+/// Rare events, counted outside any turn. CONFIG RESETSTAT zeroes them.
+#[derive(Default)]
+pub struct Counters {
+    pub accepted: AtomicU64,
+    pub rejected: AtomicU64,
+    pub cut_off_for_input: AtomicU64,
+    pub cut_off_for_output: AtomicU64,
+    /// Those cut off for their output while expiry events waited for them.
+    pub listeners_cut_off: AtomicU64,
+    /// The traffic of clients that have left, less that of all clients before the last reset.
+    bytes_in: AtomicU64,
+    bytes_out: AtomicU64,
+}
+
+/// The ends of a connection.
+#[derive(Clone, Default)]
+pub struct Peer {
+    pub address: String,
+    pub local_address: String,
+    pub fd: i32,
+    /// On the loopback interface or the Unix socket.
+    pub is_local: bool,
+    pub is_unix: bool,
+}
+
+#[derive(Default)]
+pub struct Client {
+    pub id: u64,
+    pub peer: Peer,
+    pub connected_at: Millis,
+    pub mailbox: Arc<Mailbox>,
+    pub profile: Mutex<Profile>,
+    pub traffic: Traffic,
+}
+
+/// Written only by the client's own connection.
+#[derive(Default)]
+pub struct Traffic {
+    pub bytes_in: AtomicU64,
+    pub bytes_out: AtomicU64,
+    pub input_waiting: AtomicUsize,
+    pub output_waiting: AtomicUsize,
+    pub last_active: AtomicI64,
+}
+
+/// A session's state as of the end of its last turn, so exclusive work sees it exactly.
+#[derive(Default)]
+pub struct Profile {
+    pub name: Vec<u8>,
+    pub library_name: Vec<u8>,
+    pub library_version: Vec<u8>,
+    pub database: usize,
+    pub protocol: Protocol,
+    pub last_command: Option<&'static Command>,
+    pub commands: u64,
+    /// By `TopicKind`.
+    pub subscriptions: [usize; 3],
+    /// Commands queued since MULTI.
+    pub queued: Option<usize>,
+    pub watched: usize,
+    pub waiter: Option<Arc<Waiter>>,
+}
+
+impl Profile {
+    pub fn is_subscriber(&self) -> bool {
+        self.subscriptions != [0; 3]
+    }
+}
+
+impl Clients {
+    /// Registers a client, unless there are `most` already.
+    pub(super) fn admit(&self, peer: Peer, now: Millis, most: usize) -> Option<Arc<Client>> {
+        let mut by_id = self.by_id.lock();
+        if by_id.len() >= most {
+            self.counters.rejected.fetch_add(1, Relaxed);
+            return None;
+        }
+        self.counters.accepted.fetch_add(1, Relaxed);
+        let (id, traffic) =
+            (self.last_id.fetch_add(1, Relaxed) + 1, Traffic { last_active: now.into(), ..Traffic::default() });
+        let client = Arc::new(Client { id, peer, connected_at: now, traffic, ..Client::default() });
+        by_id.insert(id, Arc::clone(&client));
+        Some(client)
+    }
+
+    /// Closes a client's connection and forgets it.
+    pub fn remove(&self, client: &Client) {
+        client.mailbox.close();
+        if self.by_id.lock().remove(&client.id).is_some() {
+            self.counters.bytes_in.fetch_add(client.traffic.bytes_in.load(Relaxed), Relaxed);
+            self.counters.bytes_out.fetch_add(client.traffic.bytes_out.load(Relaxed), Relaxed);
+        }
+    }
+
+    /// Warns, at most once a minute.
+    pub(super) fn note_http_request(&self, client: &Client, now: Millis) {
+        if self.last_http_warning.swap(now / 60_000, Relaxed) != now / 60_000 {
+            tracing::warn!(
+                client = client.peer.address,
+                "Closed a connection that spoke HTTP: a web page may be attacking"
+            );
+        }
+    }
+
+    pub fn get(&self, id: u64) -> Option<Arc<Client>> {
+        self.by_id.lock().get(&id).cloned()
+    }
+
+    /// In the order that they connected.
+    pub fn all(&self) -> Vec<Arc<Client>> {
+        self.by_id.lock().values().cloned().collect()
+    }
+
+    /// Bytes received and sent since the last reset.
+    pub fn traffic(&self) -> (u64, u64) {
+        let departed = (self.counters.bytes_in.load(Relaxed), self.counters.bytes_out.load(Relaxed));
+        self.by_id.lock().values().fold(departed, |(received, sent), client| {
+            let Traffic { bytes_in, bytes_out, .. } = &client.traffic;
+            (received.wrapping_add(bytes_in.load(Relaxed)), sent.wrapping_add(bytes_out.load(Relaxed)))
+        })
+    }
+
+    pub fn reset_counters(&self) {
+        let (counters, (received, sent)) = (&self.counters, self.traffic());
+        counters.bytes_in.fetch_sub(received, Relaxed);
+        counters.bytes_out.fetch_sub(sent, Relaxed);
+        let Counters { accepted, rejected, cut_off_for_input, cut_off_for_output, listeners_cut_off, .. } = counters;
+        for counter in [accepted, rejected, cut_off_for_input, cut_off_for_output, listeners_cut_off] {
+            counter.store(0, Relaxed);
+        }
+    }
+}

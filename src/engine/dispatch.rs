@@ -1,0 +1,137 @@
+//! One request: admit it, lock its keys, run its handler, and finish the unit of work.
+
+use super::row::{EXCLUSIVE, Handler, NO_AUTH, NO_MULTI, NOT_QUEUED, WHILE_SUBSCRIBED};
+use super::turn::Request;
+use super::{Command, Engine, Session};
+use crate::keyspace::Db;
+use crate::protocol::{Args, Error, Reply, Result};
+
+const NOT_AUTHENTICATED: Error = Error::new("NOAUTH Authentication required.");
+const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
+
+/// What a command about the connection or the server works with.
+pub struct Context<'s, 'e> {
+    pub engine: &'e Engine,
+    pub db: Db<'e>,
+    pub session: &'s mut Session,
+}
+
+impl Context<'_, '_> {
+    /// Fails only with [`Error::NeedsGate`].
+    #[inline]
+    pub(super) fn dispatch(&mut self, request: &Request, reply: &mut Reply) -> Result<()> {
+        // Messages go between replies, so one that the client caused itself follows its whole reply.
+        self.session.collect_mail(reply);
+        self.session.last_command = request.command;
+        let command = match self.admit(request, reply) {
+            Ok(command) => command,
+            Err(error) => return self.reject(request, error, reply),
+        };
+        if self.session.transaction.is_open() && !command.row.has(NOT_QUEUED) {
+            self.enqueue(command, request.words, reply);
+            return Ok(());
+        }
+        if command.row.has(EXCLUSIVE) {
+            self.db.exclusive()?
+        } else {
+            self.db.lock(request.keys)?
+        }
+        self.call(command, request.words, reply)?;
+        if let Some(wait) = self.db.take_wait() {
+            self.block(*wait, request, reply.protocol);
+        }
+        self.engine.finish_unit(&mut self.db);
+        if command.row.has(EXCLUSIVE) {
+            // It may have taken long, and a stale clock would make the next time-out short.
+            self.db.set_time(self.engine.now());
+        }
+        Ok(())
+    }
+
+    /// Runs a command whose keys are locked, and writes its reply or its error. Fails only with [`Error::NeedsGate`].
+    #[inline]
+    pub fn call(&mut self, command: &Command, words: &[&[u8]], reply: &mut Reply) -> Result<()> {
+        let (mut args, mark) = (Args::new(words, command.name_words), reply.mark());
+        let outcome = match command.row.handler {
+            Handler::Data(handler) => handler(&mut self.db, &mut args, reply),
+            Handler::Server(handler) => handler(self, &mut args, reply),
+            Handler::Container => unreachable!("a container's arity asks for a subcommand"),
+        };
+        self.db.end_command(words);
+        if let Err(error) = outcome {
+            if error == Error::NeedsGate {
+                return Err(error);
+            }
+            reply.rewind(mark);
+            self.reply_error(&error, reply);
+            self.db.stats().command(command.id).failed_calls += 1;
+        }
+        self.db.stats().command(command.id).calls += 1;
+        self.session.commands += 1;
+        Ok(())
+    }
+
+    pub fn is_authenticated(&self) -> bool {
+        self.session.authenticated || self.db.config().requirepass.is_empty()
+    }
+
+    #[cold]
+    pub(super) fn reply_error(&mut self, error: &Error, reply: &mut Reply) {
+        self.db.stats().count_error(error.text());
+        reply.error(error.text());
+    }
+
+    /// The checks that come before any lock, in Redis's order.
+    #[inline]
+    fn admit(&self, request: &Request, reply: &Reply) -> Result<&'static Command> {
+        let command = request.command.ok_or_else(|| self.engine.commands.unknown(request.words))?;
+        let row = command.row;
+        if !row.accepts(request.words.len()) {
+            return Err(Error::arity(row.name));
+        }
+        if !self.is_authenticated() && !row.has(NO_AUTH) {
+            return Err(NOT_AUTHENTICATED);
+        }
+        if row.has(NO_MULTI) && self.session.transaction.is_open() {
+            return Err(NOT_IN_TRANSACTION);
+        }
+        if self.session.is_subscriber() && !reply.is_resp3() && !row.has(WHILE_SUBSCRIBED) {
+            let allowed = "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
+            return Err(format!("ERR Can't execute '{}': {allowed}", row.name).into());
+        }
+        Ok(command)
+    }
+
+    #[cold]
+    fn reject(&mut self, request: &Request, mut error: Error, reply: &mut Reply) -> Result<()> {
+        // A web page can make a browser post to a local port. Its body must never be read as commands.
+        if ["post", "host:"].iter().any(|http| request.words[0].eq_ignore_ascii_case(http.as_bytes())) {
+            self.engine.clients.note_http_request(&self.session.client, self.db.now());
+            self.session.closing = true;
+            return Ok(());
+        }
+        if request.command.is_some_and(|command| command.row.name == "exec") {
+            self.discard()?;
+            self.engine.finish_unit(&mut self.db);
+            let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
+            error = Error::join(&[b"EXECABORT Transaction discarded because of: ", cause]);
+        }
+        self.session.transaction.doom();
+        if let Some(command) = request.command {
+            self.db.stats().command(command.id).rejected_calls += 1;
+        }
+        self.reply_error(&error, reply);
+        Ok(())
+    }
+}
+
+impl Engine {
+    /// Serves the blocked clients that a unit of work has something for, then commits it.
+    #[inline]
+    pub fn finish_unit(&self, db: &mut Db) {
+        while let Some((database, key)) = db.next_ready() {
+            db.within(database, |db| self.serve_waiters(db, &key));
+        }
+        db.commit();
+    }
+}

@@ -1,0 +1,128 @@
+//! What the server remembers about one connection, from its admission to its departure.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Client, Command, Context, Engine, Peer, Transaction};
+use crate::keyspace::{Ticket, Waiter, Watched};
+use crate::protocol::request::Progress;
+use crate::protocol::{Error, Output, Protocol, Reply, Result};
+use crate::pubsub::TopicKind;
+
+const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
+const PROTECTED: Error = Error::new(
+    "DENIED keybell is running in protected mode: it has no password, so it accepts connections only from its own \
+     machine. To let others in, either set a password (--requirepass, or CONFIG SET requirepass from that machine), \
+     or, if the network is trusted, turn the mode off (--protected-mode no, or CONFIG SET protected-mode no).",
+);
+
+pub struct Session {
+    pub client: Arc<Client>,
+    pub authenticated: bool,
+    /// By `TopicKind`.
+    pub subscriptions: [BTreeSet<Box<[u8]>>; 3],
+    pub transaction: Transaction,
+    pub watched: Watched,
+    /// The connection ends once its replies are sent.
+    pub closing: bool,
+    pub(super) database: usize,
+    pub(super) waiter: Option<Arc<Waiter>>,
+    pub(super) last_command: Option<&'static Command>,
+    pub(super) commands: u64,
+    /// Of the request that the input ends in the middle of.
+    pub(super) progress: Progress,
+}
+
+impl Engine {
+    /// Admits a connection, or gives the error to send before closing it.
+    pub fn connect(&self, peer: Peer) -> Result<Session> {
+        let config = self.config();
+        let is_open = config.requirepass.is_empty();
+        if config.protected_mode && is_open && !peer.is_local {
+            self.clients.counters.rejected.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            return Err(PROTECTED);
+        }
+        Ok(Session {
+            client: self.clients.admit(peer, self.now().millis(), config.maxclients).ok_or(TOO_MANY_CLIENTS)?,
+            authenticated: is_open,
+            subscriptions: Default::default(),
+            transaction: Transaction::default(),
+            watched: Watched::default(),
+            closing: false,
+            database: 0,
+            waiter: None,
+            last_command: None,
+            commands: 0,
+            progress: Progress::default(),
+        })
+    }
+
+    /// Removes every trace of a session. With a ticket it cannot fail.
+    pub fn disconnect<'a>(&'a self, session: &mut Session, ticket: Option<Ticket<'a>>) -> Result<()> {
+        self.clients.remove(&session.client);
+        if session.waiter.is_none() && !session.is_subscriber() && session.watched.keys().len() == 0 {
+            return Ok(());
+        }
+        let mut context = Context { engine: self, db: self.enter(ticket).ok_or(Error::NeedsGate)?, session };
+        context.db.exclusive()?;
+        if let Some(waiter) = context.session.waiter.take() {
+            context.db.answer(&waiter, Output::default());
+        }
+        context.unsubscribe_from_all();
+        context.db.unwatch(&mut context.session.watched);
+        self.finish_unit(&mut context.db);
+        Ok(())
+    }
+}
+
+impl Session {
+    #[inline]
+    pub fn is_subscriber(&self) -> bool {
+        self.subscriptions.iter().any(|names| !names.is_empty())
+    }
+
+    #[inline]
+    pub fn is_blocked(&self) -> bool {
+        self.waiter.is_some()
+    }
+
+    /// Moves what others have sent to this client behind its replies. An answer ends its wait.
+    #[inline]
+    pub fn collect_mail(&mut self, reply: &mut Reply) {
+        if self.client.mailbox.has_mail() && self.client.mailbox.collect(&mut reply.output) {
+            self.waiter = None;
+            self.client.profile.lock().waiter = None;
+        }
+    }
+
+    pub fn set_protocol(&self, reply: &mut Reply, protocol: Protocol) {
+        reply.protocol = protocol;
+        self.client.mailbox.set_protocol(protocol);
+    }
+}
+
+impl Context<'_, '_> {
+    /// Ends all subscriptions without a word. For exclusive work.
+    pub fn unsubscribe_from_all(&mut self) {
+        for kind in [TopicKind::Channel, TopicKind::Pattern, TopicKind::ShardChannel] {
+            for name in std::mem::take(&mut self.session.subscriptions[kind as usize]) {
+                self.db.hub_mut().unsubscribe(kind, &name, self.session.client.id);
+            }
+        }
+    }
+
+    /// Shows the session's state to others. Every turn ends with this.
+    pub fn update_profile(&mut self, protocol: Protocol) {
+        let session = &*self.session;
+        session.client.traffic.last_active.store(self.db.now(), std::sync::atomic::Ordering::Relaxed);
+        let mut profile = session.client.profile.lock();
+        profile.database = self.db.index();
+        profile.protocol = protocol;
+        profile.last_command = session.last_command;
+        profile.commands = session.commands;
+        profile.subscriptions = session.subscriptions.each_ref().map(BTreeSet::len);
+        profile.queued = session.transaction.queued();
+        profile.watched = session.watched.keys().len();
+        profile.waiter.clone_from(&session.waiter);
+    }
+}

@@ -1,0 +1,142 @@
+//! The command table: the families' rows, indexed by name.
+
+use hashbrown::HashTable;
+
+use super::row::{self, Categories, Family, Row, category};
+use crate::keyspace::Key;
+use crate::protocol::{Error, Result};
+
+/// How much of a client's words an error quotes.
+const MAX_QUOTED: usize = 128;
+
+pub struct CommandTable {
+    commands: Vec<Command>,
+    by_name: HashTable<usize>,
+}
+
+pub struct Command {
+    pub row: &'static Row,
+    pub family: &'static Family,
+    /// Its place in the table.
+    pub id: usize,
+    /// How many of a request's words name it: two for a subcommand.
+    pub name_words: usize,
+    subcommands: Vec<usize>,
+}
+
+impl CommandTable {
+    pub fn new(families: &[&'static Family]) -> CommandTable {
+        let (mut commands, mut by_name) = (Vec::<Command>::new(), HashTable::with_capacity(2048));
+        for (family, row) in families.iter().flat_map(|&family| family.rows.iter().map(move |row| (family, row))) {
+            let (id, container) = (commands.len(), row.name.split_once('|').map(|(container, _)| container));
+            commands.push(Command {
+                row,
+                family,
+                id,
+                name_words: 1 + usize::from(container.is_some()),
+                subcommands: vec![],
+            });
+            match container {
+                Some(name) => {
+                    let container = commands.iter_mut().find(|command| command.row.name == name);
+                    container.expect("a container comes before its subcommands").subcommands.push(id);
+                }
+                None => {
+                    _ = by_name
+                        .insert_unique(hash(row.name.as_bytes()), id, |&id| hash(commands[id].row.name.as_bytes()))
+                }
+            }
+        }
+        CommandTable { commands, by_name }
+    }
+
+    /// Every command and subcommand, by id.
+    pub fn all(&self) -> &[Command] {
+        &self.commands
+    }
+
+    pub fn subcommands(&self, container: &Command) -> impl ExactSizeIterator<Item = &Command> {
+        container.subcommands.clone().into_iter().map(|id| &self.commands[id])
+    }
+
+    /// A command by its full name, such as `get` or `client|list`, in any case.
+    pub fn named(&self, name: &[u8]) -> Option<&Command> {
+        self.find(&name.splitn(2, |&byte| byte == b'|').collect::<Vec<_>>())
+            .filter(|command| command.row.name.len() == name.len())
+    }
+
+    /// The command or subcommand that a request names.
+    #[inline]
+    pub fn find(&self, words: &[&[u8]]) -> Option<&Command> {
+        let name = *words.first()?;
+        let id = self.by_name.find(hash(name), |&id| is_named(self.commands[id].row.name, name))?;
+        let command = &self.commands[*id];
+        let Some(sub) = words.get(1).filter(|_| !command.subcommands.is_empty()) else { return Some(command) };
+        let mut subcommands = command.subcommands.iter().map(|&id| &self.commands[id]);
+        subcommands.find(|candidate| is_named(&candidate.row.name[name.len() + 1..], sub))
+    }
+
+    /// As `find`, with the error for a request that names nothing or has the wrong arity.
+    pub fn resolve(&self, words: &[&[u8]]) -> Result<&Command> {
+        let command = self.find(words).ok_or_else(|| self.unknown(words))?;
+        if command.row.accepts(words.len()) { Ok(command) } else { Err(Error::arity(command.row.name)) }
+    }
+
+    #[cold]
+    pub(super) fn unknown(&self, words: &[&[u8]]) -> Error {
+        let name = excerpt(words[0], MAX_QUOTED);
+        if self.find(&words[..1]).is_some() {
+            let (sub, name) = (excerpt(words[1], MAX_QUOTED), name.to_ascii_uppercase());
+            return Error::join(&[b"ERR unknown subcommand '", sub, b"'. Try ", &name, b" HELP."]);
+        }
+        let mut quoted = Vec::new();
+        for word in &words[1..] {
+            let Some(room @ 1..) = MAX_QUOTED.checked_sub(quoted.len()) else { break };
+            quoted.extend([b"'", excerpt(word, room), b"' "].concat());
+        }
+        let lead: &[u8] = if quoted.is_empty() { b"" } else { b", with args beginning with: " };
+        Error::join(&[b"ERR unknown command '", name, b"'", lead, &quoted])
+    }
+}
+
+impl Command {
+    /// Appends the keys of a request. They are all that its handler may touch, unless it is exclusive.
+    #[inline]
+    pub fn keys<'a>(&self, words: &[&'a [u8]], mut each: impl FnMut(Key<'a>)) {
+        for spec in self.row.keys {
+            spec.positions(words).for_each(|position| each(Key::new(words[position])));
+        }
+    }
+
+    pub fn categories(&self) -> Categories {
+        let stated = self.row.categories.unwrap_or(self.family.categories);
+        let implied = [
+            (self.row.has(row::WRITE), category::WRITE),
+            (self.row.has(row::READONLY) && stated & category::SCRIPTING == 0, category::READ),
+            (self.row.has(row::ADMIN), category::ADMIN | category::DANGEROUS),
+            (self.row.has(row::PUBSUB), category::PUBSUB),
+            (self.row.has(row::BLOCKING), category::BLOCKING),
+            (self.row.has(row::FAST), category::FAST),
+            (!self.row.has(row::FAST), category::SLOW),
+        ];
+        implied.into_iter().filter(|(applies, _)| *applies).fold(stated, |all, (_, category)| all | category)
+    }
+}
+
+/// The same in any case, and cheap for a long word. The table is fixed, so nobody can flood it.
+#[inline]
+fn hash(name: &[u8]) -> u64 {
+    let folded = name.iter().take(8).fold(name.len() as u64, |folded, &byte| folded << 7 ^ u64::from(byte | 0x20));
+    folded.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+}
+
+#[inline]
+fn is_named(lower_case: &str, name: &[u8]) -> bool {
+    lower_case.len() == name.len()
+        && lower_case.bytes().zip(name).all(|(known, sent)| known == sent.to_ascii_lowercase())
+}
+
+/// Redis formats these errors as C strings, which end at a zero byte.
+fn excerpt(word: &[u8], most: usize) -> &[u8] {
+    &word[..word.iter().take(most).take_while(|&&byte| byte != 0).count()]
+}

@@ -1,0 +1,53 @@
+//! Active expiry: one millisecond's deadlines at a time across all shards, in short slices.
+
+use super::Engine;
+use crate::clock::Millis;
+use crate::keyspace::{Db, Key};
+use crate::protocol::{Error, Result, Words};
+
+/// A slice ends once it has expired this many keys or made this many visits to shards.
+const SLICE: usize = 1024;
+
+impl Engine {
+    /// Expires a slice of what is overdue, in deadline order, and says whether more is.
+    /// It may wait for the gate, so it is for a thread of its own.
+    pub fn expire_slice(&self) -> bool {
+        self.try_expire_slice(self.enter(None))
+            .or_else(|_| self.try_expire_slice(self.enter(Some(self.keyspace.blocking_ticket()))))
+            .unwrap_or(true)
+    }
+
+    fn try_expire_slice(&self, db: Option<Db>) -> Result<bool> {
+        let (mut db, alarm) = (db.ok_or(Error::NeedsGate)?, &self.keyspace.alarm);
+        let (mut names, mut work) = (Words::default(), 0);
+        loop {
+            let time = alarm.earliest();
+            if !db.is_past(time) {
+                return Ok(false);
+            }
+            let mut shard = 0;
+            while let Some(due) = alarm.shard_due(shard, time) {
+                shard = due;
+                names.clear();
+                if let Some(database) = db.find_due(shard, time, &mut names) {
+                    db.select(database);
+                    self.expire_keys(&mut db, &names, time)?;
+                }
+                work += 1 + names.len();
+                if work >= SLICE {
+                    return Ok(true);
+                }
+            }
+        }
+    }
+
+    fn expire_keys(&self, db: &mut Db, names: &Words, time: Millis) -> Result<()> {
+        if !names.is_empty() {
+            let keys: Vec<Key> = names.iter().map(Key::new).collect();
+            db.lock(&keys)?;
+            keys.iter().for_each(|&key| db.expire_due(key, time));
+            self.finish_unit(db);
+        }
+        Ok(())
+    }
+}

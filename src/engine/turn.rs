@@ -1,0 +1,177 @@
+//! A connection's turn: parse a window of requests, prefetch their keys, run them in order, and repeat.
+
+use std::ops::Range;
+
+use bumpalo::Bump;
+use bytes::Buf;
+use smallvec::SmallVec;
+
+use super::{Command, Context, Engine, Session};
+use crate::keyspace::{Key, Ticket};
+use crate::protocol::Reply;
+use crate::protocol::request::{self, Limits, Stop};
+
+/// Enough requests to overlap their cache misses, and few enough that what is fetched is still there when needed.
+const WINDOW: usize = 32;
+/// Keys beyond this many in a window are not prefetched.
+const MAX_PREFETCH: usize = 256;
+/// A turn ends after this many windows or this much output, so that one client cannot starve the rest.
+const MAX_WINDOWS: usize = 16;
+const MAX_OUTPUT: usize = 256 * 1024;
+
+pub struct Turn {
+    /// How many bytes of the input were dealt with.
+    pub consumed: usize,
+    pub next: Next,
+}
+
+/// What the connection's next turn waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    Input,
+    /// Only for others to have had theirs.
+    Others,
+    Ticket,
+    /// The answer to a blocked command.
+    Answer,
+    /// There is none: send the replies and hang up.
+    Close,
+}
+
+/// A parsed request.
+pub(super) struct Request<'w> {
+    pub command: Option<&'static Command>,
+    pub words: &'w [&'w [u8]],
+    pub keys: &'w [Key<'w>],
+}
+
+#[derive(Default)]
+struct Window<'i> {
+    requests: SmallVec<[Parsed; WINDOW]>,
+    words: Vec<&'i [u8]>,
+    keys: Vec<Key<'i>>,
+    members: Vec<(Key<'i>, &'i [u8])>,
+}
+
+struct Parsed {
+    command: Option<&'static Command>,
+    words: Range<usize>,
+    keys: Range<usize>,
+    /// Its length in the input.
+    len: usize,
+}
+
+impl Engine {
+    /// Runs the requests at the start of `input`.
+    pub fn run<'a>(
+        &'a self,
+        session: &mut Session,
+        input: &[u8],
+        reply: &mut Reply,
+        ticket: Option<Ticket<'a>>,
+    ) -> Turn {
+        let Some(mut db) = self.enter(ticket) else { return Turn { consumed: 0, next: Next::Ticket } };
+        db.select(session.database);
+        let (mut context, mut consumed) = (Context { engine: self, db, session }, 0);
+        let next = context.run_windows(input, &mut consumed, reply);
+        context.session.database = context.db.index();
+        context.update_profile(reply.protocol);
+        Turn { consumed, next }
+    }
+}
+
+impl Context<'_, '_> {
+    fn run_windows(&mut self, input: &[u8], consumed: &mut usize, reply: &mut Reply) -> Next {
+        if self.session.client.mailbox.is_closed() {
+            return Next::Close;
+        }
+        if let Err(stop) = request::resume(input, std::mem::take(&mut self.session.progress), self.limits()) {
+            return self.stop_parsing(stop, reply);
+        }
+        let (arena, output_limit) = (Bump::new(), reply.output.remaining() + MAX_OUTPUT);
+        let mut window = Window::for_input(input);
+        for round in 0..MAX_WINDOWS {
+            if *consumed == input.len() {
+                return Next::Input;
+            }
+            if round > 0 {
+                self.db.set_time(self.engine.now());
+            }
+            // What stops a window later than its first request is met again, under the limits that hold by then.
+            if let Err(stop) = window.fill(self.engine, &input[*consumed..], self.limits(), &arena)
+                && window.requests.is_empty()
+            {
+                return self.stop_parsing(stop, reply);
+            }
+            if window.keys.len() > 1 {
+                self.db.prefetch(&window.keys[..window.keys.len().min(MAX_PREFETCH)]);
+                self.db.prefetch_members(&window.members);
+            }
+            for parsed in &window.requests {
+                let (words, keys) = (&window.words[parsed.words.clone()], &window.keys[parsed.keys.clone()]);
+                if !words.is_empty() && self.dispatch(&Request { command: parsed.command, words, keys }, reply).is_err()
+                {
+                    return Next::Ticket;
+                }
+                *consumed += parsed.len;
+                if self.session.closing {
+                    return Next::Close;
+                } else if self.session.is_blocked() {
+                    return Next::Answer;
+                } else if reply.output.remaining() > output_limit {
+                    return Next::Others;
+                }
+            }
+        }
+        Next::Others
+    }
+
+    fn limits(&self) -> Limits {
+        Limits { max_bulk: self.db.config().proto_max_bulk_len, authenticated: self.is_authenticated() }
+    }
+
+    fn stop_parsing(&mut self, stop: Stop, reply: &mut Reply) -> Next {
+        match stop {
+            Stop::Incomplete(progress) => {
+                self.session.progress = progress;
+                Next::Input
+            }
+            Stop::Invalid(error) => {
+                self.reply_error(&error, reply);
+                Next::Close
+            }
+        }
+    }
+}
+
+impl<'i> Window<'i> {
+    fn for_input(input: &[u8]) -> Window<'i> {
+        let words = (input.len() / 6).min(4 * WINDOW);
+        Window { words: Vec::with_capacity(words), keys: Vec::with_capacity(words / 2), ..Window::default() }
+    }
+
+    #[inline]
+    fn fill(&mut self, engine: &Engine, mut input: &'i [u8], limits: Limits, arena: &'i Bump) -> Result<(), Stop> {
+        self.requests.clear();
+        self.words.clear();
+        self.keys.clear();
+        self.members.clear();
+        while self.requests.len() < WINDOW && !input.is_empty() {
+            let (first_word, first_key) = (self.words.len(), self.keys.len());
+            let len = request::parse(input, limits, arena, &mut self.words)?;
+            let words = &self.words[first_word..];
+            let command = engine.commands.find(words);
+            if let Some(command) = command.filter(|command| command.row.accepts(words.len())) {
+                command.keys(words, |key| self.keys.push(key));
+                if let Some(index) = command.row.member {
+                    let member = words.get(isize::from(index).rem_euclid(words.len() as isize) as usize);
+                    self.members.extend(self.keys.get(first_key).copied().zip(member.copied()));
+                }
+            }
+            let (words, keys) = (first_word..self.words.len(), first_key..self.keys.len());
+            self.requests.push(Parsed { command, words, keys, len });
+            input = &input[len..];
+        }
+        Ok(())
+    }
+}

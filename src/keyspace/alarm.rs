@@ -1,0 +1,60 @@
+//! When the expiry thread must next wake, and which shards it must then visit.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI64, Ordering::*};
+use std::thread::{self, Thread};
+
+use super::gate::SHARDS;
+use crate::clock::{Millis, NEVER};
+
+pub struct Alarm {
+    /// For each shard, a time no later than its earliest deadline. Written only while the shard is held.
+    bounds: [AtomicI64; SHARDS],
+    /// The deadline that the sleeper waits for.
+    set_for: AtomicI64,
+    sleeper: OnceLock<Thread>,
+}
+
+impl Default for Alarm {
+    fn default() -> Alarm {
+        Alarm { bounds: [const { AtomicI64::new(NEVER) }; SHARDS], set_for: NEVER.into(), sleeper: OnceLock::new() }
+    }
+}
+
+impl Alarm {
+    /// Returns the earliest bound. Until the next call, an earlier deadline unparks the calling thread.
+    pub fn arm(&self) -> Millis {
+        self.sleeper.get_or_init(thread::current);
+        // While the bounds are being read, any writer that lowers one has to ring.
+        self.set_for.store(NEVER, SeqCst);
+        let earliest = self.earliest();
+        self.set_for.store(earliest, SeqCst);
+        earliest
+    }
+
+    pub fn earliest(&self) -> Millis {
+        self.bounds.iter().map(|bound| bound.load(SeqCst)).min().unwrap_or(NEVER)
+    }
+
+    /// The first shard from `from` on that may hold something due by `time`.
+    pub fn shard_due(&self, from: usize, time: Millis) -> Option<usize> {
+        (from..SHARDS).find(|&shard| self.bounds[shard].load(Relaxed) <= time)
+    }
+
+    #[inline]
+    pub(super) fn lower(&self, shard: usize, due: Millis) {
+        if due < self.bounds[shard].load(Relaxed) {
+            self.set(shard, due);
+        }
+    }
+
+    pub(super) fn set(&self, shard: usize, bound: Millis) {
+        let lowered = bound < self.bounds[shard].swap(bound, SeqCst);
+        if lowered
+            && bound < self.set_for.load(SeqCst)
+            && let Some(sleeper) = self.sleeper.get()
+        {
+            sleeper.unpark();
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A thread's view of the keyspace for one turn. Its other methods are in this folder, by topic.
+
+use std::sync::Arc;
+
+use super::gate::Pass;
+use super::shard::{Shard, shard_of};
+use super::{Globals, Key, Keyspace, Local, Ticket, Wait};
+use crate::clock::{Millis, Time};
+use crate::collections::table::Stage;
+use crate::config::Config;
+use crate::protocol::{Error, Result};
+use crate::pubsub::{Hub, TopicKind};
+use crate::stats::Stats;
+
+pub struct Db<'a> {
+    pub(super) keyspace: &'a Keyspace,
+    pub(super) pass: Pass<'a, Globals, Local, Shard>,
+    pub(super) index: usize,
+    time: Time,
+    now: Millis,
+    /// The command under way has changed data, and has not said how to log that.
+    pub(super) changed: bool,
+    pub(super) logged: bool,
+    /// False inside a transaction or script, where a blocking command answers at once.
+    pub may_wait: bool,
+    pub(super) wait: Option<Box<Wait>>,
+}
+
+impl Keyspace {
+    /// Starts a turn. Without a ticket, this fails while exclusive work is under way.
+    #[inline]
+    pub fn enter<'a>(&'a self, ticket: Option<Ticket<'a>>, time: Time) -> Option<Db<'a>> {
+        let (pass, now) = (self.gate.enter(ticket)?, time.millis());
+        Some(Db {
+            keyspace: self,
+            pass,
+            index: 0,
+            time,
+            now,
+            changed: false,
+            logged: false,
+            may_wait: true,
+            wait: None,
+        })
+    }
+}
+
+/// What handlers use.
+impl Db<'_> {
+    /// The time, which stands still for a whole command, transaction or script.
+    #[inline]
+    pub fn now(&self) -> Millis {
+        self.now
+    }
+
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    #[inline]
+    pub fn config(&self) -> &Config {
+        &self.pass.globals().config
+    }
+
+    /// A generator of its own, so that it can be used while a value is borrowed.
+    #[inline]
+    pub fn rng(&mut self) -> fastrand::Rng {
+        self.pass.local().1.rng.fork()
+    }
+
+    #[inline]
+    pub fn stats(&mut self) -> &mut Stats {
+        &mut self.pass.local().1.stats
+    }
+
+    /// The selected database.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Checks a client's number for a database.
+    pub fn database(&self, number: i64) -> Result<usize> {
+        usize::try_from(number).ok().filter(|&index| index < self.config().databases).ok_or(Error::NO_SUCH_DATABASE)
+    }
+
+    #[inline]
+    pub fn select(&mut self, index: usize) {
+        self.index = index;
+    }
+
+    /// Works in another database, where the command's keys are locked too.
+    pub fn within<R>(&mut self, index: usize, work: impl FnOnce(&mut Self) -> R) -> R {
+        let selected = std::mem::replace(&mut self.index, index);
+        let result = work(self);
+        self.index = selected;
+        result
+    }
+
+    pub fn hub(&self) -> &Hub {
+        &self.pass.globals().hub
+    }
+
+    /// For exclusive work.
+    pub fn hub_mut(&mut self) -> &mut Hub {
+        self.post();
+        &mut self.pass.globals_mut().hub
+    }
+
+    /// Sends a message, and returns how many subscriptions it reaches.
+    pub fn publish(&mut self, kind: TopicKind, channel: &[u8], payload: &[u8]) -> usize {
+        let (globals, local) = self.pass.local();
+        local.courier.publish(&globals.hub, kind, channel, payload)
+    }
+}
+
+/// What the engine uses to run a unit of work: `lock`, its commands each with `end_command`, then `commit`.
+impl Db<'_> {
+    #[inline]
+    pub fn set_time(&mut self, time: Time) {
+        (self.time, self.now) = (time, time.millis());
+    }
+
+    /// Locks all that changing `keys` can touch, in place of what is held.
+    #[inline]
+    pub fn lock(&mut self, keys: &[Key]) -> Result<()> {
+        self.pass.lock(keys.iter().map(|&key| shard_of(key)));
+        if keys.iter().any(|&key| self.waiters_reach_other_keys(key)) { self.exclusive() } else { Ok(()) }
+    }
+
+    /// Takes the whole keyspace for the rest of the turn.
+    pub fn exclusive(&mut self) -> Result<()> {
+        if self.pass.try_collect() { Ok(()) } else { Err(Error::NeedsGate) }
+    }
+
+    #[inline]
+    pub fn is_exclusive(&self) -> bool {
+        self.pass.is_exclusive()
+    }
+
+    /// Logs the command as it was sent, if it changed data and did not log itself.
+    #[inline]
+    pub fn end_command(&mut self, request: &[&[u8]]) {
+        if self.changed && !self.logged {
+            self.log(request);
+        }
+        (self.changed, self.logged) = (false, false);
+    }
+
+    /// Ends a unit: its records enter the log, then its messages are posted, and only then are its shards released.
+    #[inline]
+    pub fn commit(&mut self) {
+        self.keyspace.journal.commit(&mut self.pass.local().1.unit);
+        self.post();
+        self.pass.unlock();
+        self.pass.return_ticket();
+    }
+
+    /// For exclusive work.
+    pub fn set_config(&mut self, config: Arc<Config>) {
+        self.pass.globals_mut().config = config;
+    }
+
+    /// Every thread's counters. For exclusive work.
+    pub fn all_stats(&mut self) -> impl Iterator<Item = &mut Stats> {
+        self.pass.all_locals().map(|local| &mut local.stats)
+    }
+
+    /// Starts to load what looking up `keys` will read, so that their cache misses overlap.
+    #[inline]
+    pub fn prefetch(&self, keys: &[Key]) {
+        keys.iter().for_each(|&key| self.pass.prefetch_shard(shard_of(key)));
+        for stage in [Stage::Bucket, Stage::Item] {
+            for &key in keys {
+                self.pass.glance(shard_of(key), |shard| {
+                    if let Some(store) = shard.stores.get(self.index) {
+                        store.table.prefetch(key, stage);
+                    }
+                });
+            }
+        }
+    }
+
+    /// The same for members of large collections, each with its key.
+    pub fn prefetch_members(&self, members: &[(Key, &[u8])]) {
+        for stage in [Stage::Bucket, Stage::Item] {
+            for &(key, member) in members {
+                self.pass.glance(shard_of(key), |shard| {
+                    if let Some(large) = shard.find(self.index, key).and_then(|(_, entry)| entry.boxed()) {
+                        large.prefetch(member, stage);
+                    }
+                });
+            }
+        }
+    }
+
+    #[inline]
+    fn post(&mut self) {
+        let (globals, local) = self.pass.local();
+        local.courier.post(&globals.hub);
+    }
+}
+
+impl Drop for Db<'_> {
+    fn drop(&mut self) {
+        self.pass.local().1.courier.wake_recipients();
+    }
+}

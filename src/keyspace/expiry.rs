@@ -1,0 +1,52 @@
+//! Expiry. A lookup that meets an overdue key and the expiry thread both end in `expire`.
+
+use super::{Db, Event, Key};
+use crate::clock::Millis;
+use crate::collections::table::Slot;
+use crate::protocol::Words;
+
+impl Db<'_> {
+    /// Whether something with this deadline is gone. As in Redis, it lives through its last millisecond.
+    #[inline]
+    pub fn is_past(&self, deadline: Millis) -> bool {
+        deadline < self.now()
+    }
+
+    /// Whether a command that sets this deadline removes the key or field instead.
+    #[inline]
+    pub fn has_come(&self, deadline: Millis) -> bool {
+        deadline <= self.now()
+    }
+
+    /// Lists a bounded number of the keys of a shard that are due by `time`, and returns their database.
+    /// `None` means that no more are. The shard is not held afterwards.
+    pub fn find_due(&mut self, shard_index: usize, time: Millis, keys: &mut Words) -> Option<usize> {
+        self.pass.lock([shard_index].into_iter());
+        let shard = self.pass.open(shard_index).0;
+        let database = shard.stores.iter().position(|store| store.table.next_due() <= time);
+        match database {
+            Some(database) => shard.stores[database].table.visit_due(|entry| keys.push(entry.key())),
+            None => self.keyspace.alarm.set(shard_index, shard.next_due()),
+        }
+        self.pass.unlock();
+        database
+    }
+
+    /// Expires what is due by `time` of a key that `find_due` listed. It may have changed since.
+    pub fn expire_due(&mut self, key: Key, time: Millis) {
+        if let Some((slot, _)) = self.pass.shard(super::shard::shard_of(key)).find(self.index, key) {
+            self.expire(key, slot, time);
+        }
+    }
+
+    /// Removes what is due by `time`, and says where the key is if anything is left of it.
+    pub(super) fn expire(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {
+        if self.at(key, slot).deadline().is_none_or(|deadline| deadline > time) {
+            return Some(slot);
+        }
+        self.stats().expired_keys += 1;
+        self.log_aside(&[b"DEL", key.bytes]);
+        self.remove_at(key, slot, Event::Expired);
+        None
+    }
+}

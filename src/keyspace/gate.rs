@@ -1,0 +1,272 @@
+//! All the locking: a gate with a slot for each thread, and a lock for each shard behind it.
+//!
+//! A thread holds one slot for a turn of commands. That lets it read the globals and lock shards, always in
+//! ascending order. Exclusive work collects every slot, and may then change the globals and use any shard without
+//! locking it. So its cost grows with the threads, not with the shards. A thread that finds the gate closed does
+//! not block: it queues for a [`Ticket`].
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, UnsafeCell};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::RawMutex;
+use parking_lot::lock_api::RawMutex as _;
+
+use crate::memory;
+
+pub const SHARDS: usize = 512;
+
+/// Guards one `G` (the globals), an `L` for each slot, and an `S` for each shard.
+pub struct Gate<G, L, S> {
+    /// Exclusive work holds this throughout. It is fair, so nobody starves.
+    queue: tokio::sync::Mutex<()>,
+    /// Keeps newcomers out while slots are being collected. Only a hint: the slots do the excluding.
+    closing: AtomicBool,
+    globals: UnsafeCell<G>,
+    slots: Box<[Guarded<L>]>,
+    shards: Box<[Guarded<S>; SHARDS]>,
+}
+
+#[repr(C, align(64))]
+struct Guarded<T> {
+    lock: RawMutex,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the cells are reached only through a `Pass`, which holds the locks that make each access exclusive or,
+// for the globals, shared and read-only.
+unsafe impl<G: Send + Sync, L: Send, S: Send> Sync for Gate<G, L, S> {}
+
+/// The head of the queue: while it exists, nobody else can close the gate.
+pub struct Ticket<'a> {
+    _head: tokio::sync::MutexGuard<'a, ()>,
+}
+
+impl<G, L, S> Gate<G, L, S> {
+    pub fn new(globals: G, slots: usize) -> Self
+    where
+        L: Default,
+        S: Default,
+    {
+        fn guarded<T: Default>(count: usize) -> Box<[Guarded<T>]> {
+            (0..count).map(|_| Guarded { lock: RawMutex::INIT, value: UnsafeCell::default() }).collect()
+        }
+        let shards = guarded(SHARDS).try_into().unwrap_or_else(|_| unreachable!());
+        Gate {
+            queue: Default::default(),
+            closing: false.into(),
+            globals: globals.into(),
+            slots: guarded(slots),
+            shards,
+        }
+    }
+
+    pub async fn ticket(&self) -> Ticket<'_> {
+        Ticket { _head: self.queue.lock().await }
+    }
+
+    /// For threads of their own, which may block.
+    pub fn blocking_ticket(&self) -> Ticket<'_> {
+        Ticket { _head: self.queue.blocking_lock() }
+    }
+
+    /// Takes a slot. This fails only without a ticket.
+    #[inline]
+    pub fn enter<'a>(&'a self, ticket: Option<Ticket<'a>>) -> Option<Pass<'a, G, L, S>> {
+        thread_local!(static USUAL_SLOT: Cell<usize> = const { Cell::new(0) });
+        if ticket.is_none() && self.closing.load(Relaxed) {
+            return None;
+        }
+        let usual = USUAL_SLOT.get().min(self.slots.len() - 1);
+        let slot = match (usual..self.slots.len()).chain(0..usual).find(|&slot| self.slots[slot].lock.try_lock()) {
+            Some(slot) => slot,
+            None => {
+                ticket.as_ref()?;
+                self.slots[usual].lock.lock();
+                usual
+            }
+        };
+        USUAL_SLOT.set(slot);
+        Some(Pass { gate: self, slot, ticket, exclusive: false, locked: ShardSet::default() })
+    }
+}
+
+/// A held slot, and the shards locked under it.
+pub struct Pass<'a, G, L, S> {
+    gate: &'a Gate<G, L, S>,
+    slot: usize,
+    ticket: Option<Ticket<'a>>,
+    exclusive: bool,
+    locked: ShardSet,
+}
+
+impl<G, L, S> Pass<'_, G, L, S> {
+    #[inline]
+    pub fn is_exclusive(&self) -> bool {
+        self.exclusive
+    }
+
+    /// Collects the other slots for the rest of the turn, unless others are queued for the gate.
+    pub fn try_collect(&mut self) -> bool {
+        if self.exclusive {
+            return true;
+        }
+        self.unlock();
+        self.ticket = self.ticket.take().or_else(|| self.gate.queue.try_lock().ok().map(|_head| Ticket { _head }));
+        if self.ticket.is_some() {
+            self.gate.closing.store(true, Relaxed);
+            self.other_slots().for_each(|slot| slot.lock.lock());
+            self.exclusive = true;
+        }
+        self.exclusive
+    }
+
+    /// Lets the queue move on, if the ticket turned out not to be needed.
+    #[inline]
+    pub fn return_ticket(&mut self) {
+        if !self.exclusive {
+            self.ticket = None;
+        }
+    }
+
+    /// Locks a set of shards, in place of those held.
+    #[inline]
+    pub fn lock(&mut self, shards: impl Iterator<Item = usize>) {
+        if !self.exclusive {
+            self.unlock();
+            // The set is built apart, so that a panic in the iterator cannot leave it claiming a lock.
+            let mut wanted = ShardSet::default();
+            shards.for_each(|shard| wanted.insert(shard));
+            wanted.for_each(|shard| self.gate.shards[shard].lock.lock());
+            self.locked = wanted;
+        }
+    }
+
+    #[inline]
+    pub fn unlock(&mut self) {
+        if !self.locked.is_empty() {
+            // SAFETY: `locked` holds exactly the shards that this pass has locked.
+            self.locked.for_each(|shard| unsafe { self.gate.shards[shard].lock.unlock() });
+            self.locked = ShardSet::default();
+        }
+    }
+
+    #[inline]
+    pub fn prefetch_shard(&self, shard: usize) {
+        memory::prefetch(&self.gate.shards[shard]);
+    }
+
+    /// Looks at a shard that is not locked, unless that would mean waiting.
+    #[inline]
+    pub fn glance(&self, shard: usize, look: impl FnOnce(&S)) {
+        let guarded = &self.gate.shards[shard];
+        if guarded.lock.try_lock() {
+            // SAFETY: the lock is held for the call, and by this thread.
+            unsafe {
+                look(&*guarded.value.get());
+                guarded.lock.unlock();
+            }
+        }
+    }
+
+    #[inline]
+    pub fn globals(&self) -> &G {
+        // SAFETY: the globals change only under all slots, and through `&mut self`.
+        unsafe { &*self.gate.globals.get() }
+    }
+
+    pub fn globals_mut(&mut self) -> &mut G {
+        assert!(self.exclusive, "changing the globals takes the whole gate");
+        // SAFETY: no other pass exists, and this one is borrowed uniquely.
+        unsafe { &mut *self.gate.globals.get() }
+    }
+
+    #[inline]
+    pub fn local(&mut self) -> (&G, &mut L) {
+        // SAFETY: the slot is held, and this pass is borrowed uniquely.
+        (self.globals(), unsafe { &mut *self.gate.slots[self.slot].value.get() })
+    }
+
+    pub fn all_locals(&mut self) -> impl Iterator<Item = &mut L> {
+        assert!(self.exclusive, "other threads' state takes the whole gate");
+        // SAFETY: all slots are held, each is visited once, and this pass is borrowed uniquely.
+        self.gate.slots.iter().map(|slot| unsafe { &mut *slot.value.get() })
+    }
+
+    #[inline]
+    pub fn shard(&self, shard: usize) -> &S {
+        // SAFETY: the shard is held, and changes only through `&mut self`.
+        unsafe { &*self.held(shard) }
+    }
+
+    #[inline]
+    pub fn open(&mut self, shard: usize) -> (&mut S, &G, &mut L) {
+        let shard = self.held(shard);
+        let (globals, local) = self.local();
+        // SAFETY: the shard is held, and this pass is borrowed uniquely.
+        (unsafe { &mut *shard }, globals, local)
+    }
+
+    #[inline]
+    fn held(&self, shard: usize) -> *mut S {
+        assert!(self.exclusive || self.locked.contains(shard), "a command used a key that its row does not declare");
+        self.gate.shards[shard].value.get()
+    }
+
+    fn other_slots(&self) -> impl Iterator<Item = &Guarded<L>> {
+        self.gate.slots.iter().enumerate().filter(|&(index, _)| index != self.slot).map(|(_, slot)| slot)
+    }
+}
+
+impl<G, L, S> Drop for Pass<'_, G, L, S> {
+    fn drop(&mut self) {
+        self.unlock();
+        // SAFETY: the pass holds its own slot, and all the others if it is exclusive.
+        unsafe {
+            if self.exclusive {
+                self.other_slots().for_each(|slot| slot.lock.unlock());
+                self.gate.closing.store(false, Relaxed);
+            }
+            self.gate.slots[self.slot].lock.unlock();
+        }
+    }
+}
+
+#[derive(Default)]
+struct ShardSet {
+    words: [u64; SHARDS / 64],
+    /// Which words are not zero.
+    summary: u64,
+}
+
+impl ShardSet {
+    #[inline]
+    fn insert(&mut self, shard: usize) {
+        self.words[shard / 64] |= 1 << (shard % 64);
+        self.summary |= 1 << (shard / 64);
+    }
+
+    #[inline]
+    fn contains(&self, shard: usize) -> bool {
+        self.words[shard / 64] >> (shard % 64) & 1 == 1
+    }
+
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.summary == 0
+    }
+
+    #[inline]
+    fn for_each(&self, mut visit: impl FnMut(usize)) {
+        ones(self.summary).for_each(|word| ones(self.words[word]).for_each(|bit| visit(word * 64 + bit)));
+    }
+}
+
+#[inline]
+fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(lowest)
+    })
+}

@@ -1,0 +1,76 @@
+//! The data, and the one way to change it. No I/O happens here, and the time is given.
+
+mod access;
+mod alarm;
+mod db;
+mod event;
+mod expiry;
+mod gate;
+mod journal;
+mod read;
+mod reclaim;
+mod record;
+mod shard;
+mod waiters;
+mod watches;
+mod whole;
+mod write;
+
+use std::sync::Arc;
+
+pub use self::db::Db;
+pub use self::event::Event;
+pub use self::gate::Ticket;
+pub use self::read::Lookup;
+pub use self::waiters::{Wait, Waiter};
+pub use self::watches::Watched;
+pub use self::whole::Census;
+pub use self::write::{Change, Deadline};
+use self::{alarm::Alarm, gate::Gate, journal::Journal, shard::Shard};
+pub use crate::collections::table::Key;
+use crate::config::Config;
+use crate::protocol::Words;
+use crate::pubsub::{Courier, Hub};
+use crate::stats::Stats;
+
+pub struct Keyspace {
+    gate: Gate<Globals, Local, Shard>,
+    pub alarm: Alarm,
+    pub journal: Journal,
+}
+
+/// What any command may read for free, and only exclusive work may change.
+struct Globals {
+    config: Arc<Config>,
+    hub: Hub,
+}
+
+/// What a thread has to itself during its turn.
+#[derive(Default)]
+struct Local {
+    stats: Stats,
+    rng: fastrand::Rng,
+    courier: Courier,
+    /// The log records of the unit of work under way.
+    unit: journal::Unit,
+    /// The hash fields that the change under way has named.
+    fields: Words,
+    /// Keys with blocked clients that the unit has changed, each with its database.
+    ready: std::collections::VecDeque<(usize, Box<[u8]>)>,
+}
+
+impl Keyspace {
+    /// `threads` is how many threads may run commands at once.
+    pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
+        let gate = Gate::new(Globals { config, hub: Hub::default() }, threads);
+        Keyspace { gate, alarm: Alarm::default(), journal: Journal::default() }
+    }
+
+    pub async fn ticket(&self) -> Ticket<'_> {
+        self.gate.ticket().await
+    }
+
+    pub fn blocking_ticket(&self) -> Ticket<'_> {
+        self.gate.blocking_ticket()
+    }
+}

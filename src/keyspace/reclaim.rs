@@ -1,0 +1,37 @@
+//! Frees large values on a thread of its own, so that removing one is no pause.
+
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Sender};
+
+use crate::collections::entry::Entry;
+use crate::collections::value::Large;
+
+/// Up to this many allocations are freed on the spot.
+const CHEAP: usize = 256;
+
+static RECLAIMER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
+    let (sender, garbage) = mpsc::channel();
+    let thread = std::thread::Builder::new().name("reclaim".into());
+    thread.spawn(move || garbage.into_iter().for_each(drop)).expect("a thread can be started");
+    sender
+});
+
+#[inline]
+pub fn discard_entry(mut entry: Entry) {
+    if entry.boxed().is_some() {
+        discard_large(entry.take_large());
+    }
+}
+
+#[inline]
+pub fn discard_large(value: Option<Box<dyn Large>>) {
+    if let Some(value) = value {
+        discard(value.allocations(), value);
+    }
+}
+
+pub fn discard(allocations: usize, garbage: impl Send + 'static) {
+    if allocations > CHEAP {
+        RECLAIMER.send(Box::new(garbage)).expect("the reclaiming thread never ends");
+    }
+}

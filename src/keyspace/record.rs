@@ -1,0 +1,95 @@
+//! The change record, and what follows from it: WATCH, blocked clients, notifications and the log.
+
+use super::shard::shard_of;
+use super::{Db, Event, Key};
+use crate::collections::value::Kind;
+use crate::config::NotifyFlags;
+use crate::pubsub::Notification;
+
+const SUBKEY_CHANNELS: NotifyFlags = NotifyFlags::SUBKEYSPACE
+    .union(NotifyFlags::SUBKEYEVENT)
+    .union(NotifyFlags::SUBKEYSPACE_ITEM)
+    .union(NotifyFlags::SUBKEYSPACE_EVENT);
+
+impl Db<'_> {
+    /// Reports an event of the command under way, for a change that it has already made.
+    #[inline]
+    pub fn report(&mut self, key: Key, event: Event) {
+        self.changed = true;
+        self.record(key, event);
+    }
+
+    /// Logs a command in place of the one that was sent, because that one involves chance, time or rounding.
+    /// Each call adds one.
+    #[inline]
+    pub fn log(&mut self, command: &[&[u8]]) {
+        self.logged = true;
+        self.log_aside(command);
+    }
+
+    /// Whether `log` does anything, for a handler that has work to do to prepare its record.
+    #[inline]
+    pub fn is_logging(&self) -> bool {
+        self.keyspace.journal.is_enabled()
+    }
+
+    /// Logs a change that the command under way did not ask for, such as an expiry.
+    #[inline]
+    pub(super) fn log_aside(&mut self, command: &[&[u8]]) {
+        if self.is_logging() {
+            self.pass.local().1.unit.push(self.index, command);
+        }
+    }
+
+    #[inline]
+    pub(super) fn record(&mut self, key: Key, event: Event) {
+        self.disturb(key);
+        self.announce(key, event);
+    }
+
+    /// Tells those who watch the key or wait for it.
+    #[inline]
+    pub(super) fn disturb(&mut self, key: Key) {
+        let (shard, _, local) = self.pass.open(shard_of(key));
+        if let Some(watches) = &shard.watches {
+            watches.trip(self.index, key.bytes);
+        }
+        if let Some(waiters) = &mut shard.waiters
+            && waiters.mark_ready(self.index, key.bytes)
+        {
+            local.ready.push_back((self.index, key.bytes.into()));
+        }
+    }
+
+    /// Sends the notification, with the fields that the change has named.
+    #[inline]
+    pub(super) fn announce(&mut self, key: Key, event: Event) {
+        let globals = self.pass.globals();
+        if globals.hub.may_hear_notifications() && globals.config.notify_keyspace_events.intersects(event.class()) {
+            self.notify(key, event);
+        }
+    }
+
+    #[inline]
+    pub(super) fn wants_fields(&self, kind: Kind) -> bool {
+        let flags = self.config().notify_keyspace_events;
+        kind == Kind::Hash
+            && self.hub().may_hear_notifications()
+            && flags.contains(NotifyFlags::HASH)
+            && flags.intersects(SUBKEY_CHANNELS)
+    }
+
+    fn notify(&mut self, key: Key, event: Event) {
+        let (globals, local) = self.pass.local();
+        let is_expiry = matches!(event, Event::Expired | Event::Hexpired);
+        let notification = Notification {
+            database: self.index,
+            event: event.name(),
+            key: key.bytes,
+            fields: &local.fields,
+            is_expiry,
+        };
+        local.courier.notify(&globals.hub, globals.config.notify_keyspace_events, &notification);
+        local.fields.clear();
+    }
+}

@@ -1,0 +1,90 @@
+//! One slice of the keyspace. A key's shard is the same in every database.
+
+use super::gate::SHARDS;
+use super::{Key, waiters::Waiters, watches::Watches};
+use crate::clock::{Millis, NEVER};
+use crate::collections::entry::Entry;
+use crate::collections::table::{Slot, Table};
+
+/// With its lock, a shard fills one cache line.
+#[derive(Default)]
+pub struct Shard {
+    /// By database, up to the highest that has been written to.
+    pub stores: Vec<Store>,
+    pub watches: Option<Box<Watches>>,
+    pub waiters: Option<Box<Waiters>>,
+}
+
+#[inline]
+pub fn shard_of(key: Key) -> usize {
+    key.spare_bits() % SHARDS
+}
+
+impl Shard {
+    #[inline]
+    pub fn find(&self, database: usize, key: Key) -> Option<(Slot, &Entry)> {
+        self.stores.get(database)?.table.find(key)
+    }
+
+    #[inline]
+    pub fn store_mut(&mut self, database: usize) -> &mut Store {
+        if database >= self.stores.len() {
+            self.stores.reserve_exact(database + 1 - self.stores.len());
+            self.stores.resize_with(database + 1, Store::default);
+        }
+        &mut self.stores[database]
+    }
+
+    pub fn next_due(&self) -> Millis {
+        self.stores.iter().map(|store| store.table.next_due()).min().unwrap_or(NEVER)
+    }
+}
+
+/// One database's keys in one shard, with the totals that INFO reports.
+#[derive(Default)]
+#[repr(C, align(64))]
+pub struct Store {
+    pub table: Table<Entry>,
+    pub deadlines: Deadlines,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Deadlines {
+    pub count: usize,
+    pub sum: i128,
+}
+
+impl Store {
+    #[inline]
+    pub fn insert(&mut self, key: Key, entry: Entry) {
+        self.deadlines.replace(None, entry.deadline());
+        self.table.insert(key, entry);
+    }
+
+    #[inline]
+    pub fn update<R>(&mut self, slot: Slot, edit: impl FnOnce(&mut Entry) -> R) -> R {
+        self.table.update(slot, |entry| {
+            let before = entry.deadline();
+            let result = edit(entry);
+            self.deadlines.replace(before, entry.deadline());
+            result
+        })
+    }
+
+    #[inline]
+    pub fn remove(&mut self, slot: Slot, key: Key) -> Entry {
+        let entry = self.table.remove_at(slot, key);
+        self.deadlines.replace(entry.deadline(), None);
+        entry
+    }
+}
+
+impl Deadlines {
+    #[inline]
+    fn replace(&mut self, old: Option<Millis>, new: Option<Millis>) {
+        if old != new {
+            self.count = self.count + usize::from(new.is_some()) - usize::from(old.is_some());
+            self.sum += i128::from(new.unwrap_or(0)) - i128::from(old.unwrap_or(0));
+        }
+    }
+}

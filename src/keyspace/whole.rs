@@ -1,0 +1,113 @@
+//! Work on whole databases. All of it is exclusive.
+
+use std::ops::Range;
+
+use super::gate::SHARDS;
+use super::shard::Store;
+use super::{Db, Key, reclaim};
+use crate::clock::Millis;
+use crate::collections::entry::Entry;
+use crate::protocol::Words;
+
+/// A database's totals.
+#[derive(Default)]
+pub struct Census {
+    pub keys: usize,
+    pub keys_with_deadline: usize,
+    pub average_ttl: Millis,
+}
+
+impl Db<'_> {
+    pub fn key_count(&self) -> usize {
+        self.stores().map(|store| store.table.len()).sum()
+    }
+
+    pub fn census(&self) -> Census {
+        let (count, sum) = self
+            .stores()
+            .fold((0, 0), |(count, sum), store| (count + store.deadlines.count, sum + store.deadlines.sum));
+        let average_deadline = sum.checked_div(count as i128).unwrap_or(0) as Millis;
+        Census {
+            keys: self.key_count(),
+            keys_with_deadline: count,
+            average_ttl: average_deadline.saturating_sub(self.now()).max(0),
+        }
+    }
+
+    /// The databases from 0 up to the highest that may hold keys.
+    pub fn databases_in_use(&self) -> Range<usize> {
+        0..(0..SHARDS).map(|shard| self.pass.shard(shard).stores.len()).max().unwrap_or(0)
+    }
+
+    /// Every entry, overdue ones too.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.stores().flat_map(|store| store.table.iter())
+    }
+
+    /// Visits a few entries from `cursor` on, overdue ones too, and returns the next cursor. A scan starts and
+    /// ends at 0. A cursor is a shard and a position in it, and fits the 53 bits that every client can hold.
+    pub fn scan<'s>(&'s self, cursor: u64, visit: impl FnMut(&'s Entry)) -> u64 {
+        let (shard, position) = ((cursor >> 32) as usize, cursor as u32);
+        let next_position = self.store(shard).and_then(|store| store.table.scan(position, visit));
+        let next_shard =
+            || (shard + 1..SHARDS).find(|&next| self.store(next).is_some_and(|store| !store.table.is_empty()));
+        match next_position {
+            Some(position) => (shard as u64) << 32 | u64::from(position),
+            None => next_shard().map_or(0, |shard| (shard as u64) << 32),
+        }
+    }
+
+    /// An entry chosen at random, which may be overdue.
+    pub fn random_entry(&self, rng: &mut fastrand::Rng) -> Option<&Entry> {
+        let mut rank = rng.usize(..self.key_count().max(1));
+        let holds_rank = |store: &&Store| rank.checked_sub(store.table.len()).map(|rest| rank = rest).is_none();
+        self.stores().find(holds_rank)?.table.random(rng)
+    }
+
+    /// Empties some databases. Their keys are freed in the background.
+    pub fn flush(&mut self, databases: Range<usize>) {
+        let mut garbage = Vec::new();
+        for shard in 0..SHARDS {
+            for database in databases.start..databases.end.min(self.pass.shard(shard).stores.len()) {
+                self.disturb_present(shard, &[database]);
+                let store = std::mem::take(&mut self.pass.open(shard).0.stores[database]);
+                garbage.extend((!store.table.is_empty()).then_some(store));
+            }
+        }
+        self.changed = true;
+        reclaim::discard(if garbage.is_empty() { 0 } else { usize::MAX }, garbage);
+    }
+
+    pub fn swap(&mut self, first: usize, second: usize) {
+        for index in (0..SHARDS).filter(|_| first != second) {
+            self.disturb_present(index, &[first, second]);
+            let shard = self.pass.open(index).0;
+            if first.min(second) < shard.stores.len() {
+                shard.store_mut(first.max(second));
+                shard.stores.swap(first, second);
+            }
+        }
+        self.changed = true;
+    }
+
+    /// In all of `databases`, disturbs each watched or awaited key of a shard that any of them holds.
+    fn disturb_present(&mut self, shard: usize, databases: &[usize]) {
+        let shard = self.pass.shard(shard);
+        let watched = shard.watches.iter().flat_map(|watches| watches.keys());
+        let awaited = shard.waiters.iter().flat_map(|waiters| waiters.keys());
+        let is_present =
+            |name: &&[u8]| databases.iter().any(|&database| shard.find(database, Key::new(name)).is_some());
+        let names: Words = watched.chain(awaited).filter(is_present).collect();
+        for key in names.iter().map(Key::new) {
+            databases.iter().for_each(|&database| self.within(database, |db| db.disturb(key)));
+        }
+    }
+
+    fn store(&self, shard: usize) -> Option<&Store> {
+        (shard < SHARDS).then(|| self.pass.shard(shard).stores.get(self.index))?
+    }
+
+    fn stores(&self) -> impl Iterator<Item = &Store> {
+        (0..SHARDS).filter_map(|shard| self.store(shard))
+    }
+}

@@ -1,0 +1,126 @@
+//! The allocator, which counts what is in use, and cache hints.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+use libmimalloc_sys as mi;
+
+#[cfg(not(miri))]
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// Threads report in steps of this size, so that they do not fight over one counter.
+const REPORT_STEP: isize = 16 * 1024;
+/// The alignment that mimalloc gives every block unasked.
+const NATURAL_ALIGN: usize = 8;
+
+static USED: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    static UNREPORTED: Cell<isize> = const { Cell::new(0) };
+}
+
+/// Bytes allocated and not freed, as the allocator rounds them. Other threads lag by at most `REPORT_STEP` each.
+pub fn used() -> usize {
+    (USED.load(Relaxed) + UNREPORTED.get()).max(0) as usize
+}
+
+pub fn peak() -> usize {
+    used().max(PEAK.load(Relaxed) as usize)
+}
+
+/// The process's resident memory in bytes.
+pub fn resident() -> usize {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
+}
+
+/// The size of the block that a request for `size` bytes occupies: four classes to each doubling.
+#[inline]
+pub const fn block_size(size: usize) -> usize {
+    let step = if size <= 128 { 16 } else { 1 << ((size - 1).ilog2() - 2) };
+    (size + step - 1) & !(step - 1)
+}
+
+/// Empties a reusable buffer, and frees it if one unusual job made it large.
+#[inline]
+pub fn recycle<T>(buffer: &mut Vec<T>) {
+    buffer.clear();
+    if buffer.capacity() * size_of::<T>() > 256 * 1024 {
+        *buffer = Vec::new();
+    }
+}
+
+/// Hands the pages that this thread has freed back to the system.
+pub fn release() {
+    // SAFETY: the call has no preconditions.
+    unsafe { mi::mi_collect(true) }
+}
+
+/// Starts to load the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults and has no effect that the program can observe.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+struct Counting;
+
+// SAFETY: every call goes to mimalloc with the size and alignment that were asked for.
+unsafe impl GlobalAlloc for Counting {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let mut size = 0;
+        // SAFETY: a layout's alignment is a power of two, and `size` is a valid place to write.
+        let block = unsafe {
+            match layout.align() {
+                ..=NATURAL_ALIGN => mi::mi_umalloc(layout.size(), &mut size),
+                align => mi::mi_umalloc_aligned(layout.size(), align, &mut size),
+            }
+        };
+        count(size as isize);
+        block.cast()
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        let mut size = 0;
+        // SAFETY: the caller promises that `block` came from this allocator.
+        unsafe { mi::mi_ufree(block.cast(), &mut size) };
+        count(-(size as isize));
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        let (mut before, mut after) = (0, 0);
+        // SAFETY: the caller promises that `block` came from this allocator with this alignment.
+        let moved = unsafe {
+            match layout.align() {
+                ..=NATURAL_ALIGN => mi::mi_urealloc(block.cast(), new_size, &mut before, &mut after),
+                align => mi::mi_urealloc_aligned(block.cast(), new_size, align, &mut before, &mut after),
+            }
+        };
+        count(after as isize - before as isize);
+        moved.cast()
+    }
+}
+
+#[inline]
+fn count(bytes: isize) {
+    let mut unreported = UNREPORTED.get() + bytes;
+    if unreported.abs() > REPORT_STEP {
+        PEAK.fetch_max(USED.fetch_add(unreported, Relaxed) + unreported, Relaxed);
+        unreported = 0;
+    }
+    UNREPORTED.set(unreported);
+}

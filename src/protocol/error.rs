@@ -1,0 +1,53 @@
+//! A client's mistakes, with their text on the wire. An error that only one family of commands gives is a constant
+//! beside those commands.
+
+use std::borrow::Cow;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// The text of an error reply, starting with its code.
+    Reply(Cow<'static, [u8]>),
+    /// The command has had no effect, and is to start again when it can have the whole keyspace.
+    NeedsGate,
+}
+
+impl Error {
+    pub const SYNTAX: Error = Error::new("ERR syntax error");
+    pub const WRONG_TYPE: Error = Error::new("WRONGTYPE Operation against a key holding the wrong kind of value");
+    pub const NOT_INTEGER: Error = Error::new("ERR value is not an integer or out of range");
+    pub const NOT_FLOAT: Error = Error::new("ERR value is not a valid float");
+    pub const NOT_POSITIVE: Error = Error::new("ERR value is out of range, must be positive");
+    pub const OVERFLOW: Error = Error::new("ERR increment or decrement would overflow");
+    pub const NO_SUCH_KEY: Error = Error::new("ERR no such key");
+    pub const NO_SUCH_DATABASE: Error = Error::new("ERR DB index is out of range");
+
+    pub const fn new(text: &'static str) -> Error {
+        Error::Reply(Cow::Borrowed(text.as_bytes()))
+    }
+
+    /// An error whose text quotes a client's bytes.
+    #[cold]
+    pub fn join(parts: &[&[u8]]) -> Error {
+        Error::Reply(parts.concat().into())
+    }
+
+    #[cold]
+    pub fn arity(command: &str) -> Error {
+        format!("ERR wrong number of arguments for '{command}' command").into()
+    }
+
+    pub fn text(&self) -> &[u8] {
+        match self {
+            Error::Reply(text) => text,
+            Error::NeedsGate => unreachable!("the dispatcher starts the command again instead of replying"),
+        }
+    }
+}
+
+impl From<String> for Error {
+    fn from(text: String) -> Error {
+        Error::Reply(text.into_bytes().into())
+    }
+}

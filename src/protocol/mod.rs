@@ -1,0 +1,14 @@
+//! RESP: requests in, replies out.
+
+mod args;
+mod error;
+mod output;
+mod reply;
+pub mod request;
+mod words;
+
+pub use args::{Args, Keyword};
+pub use error::{Error, Result};
+pub use output::Output;
+pub use reply::{Protocol, Reply, encode_bulk, encode_command, encode_header};
+pub use words::Words;

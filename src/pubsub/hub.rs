@@ -1,0 +1,143 @@
+//! Who subscribes to what.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use slab::Slab;
+
+use super::Mailbox;
+use crate::protocol::{encode_bulk, encode_header};
+use crate::text::glob;
+
+/// Patterns are indexed by this much of their literal prefix, which bounds the lookups for one message.
+const MAX_PREFIX: usize = 96;
+/// What the name of every notification channel starts with.
+const NOTIFICATION_PREFIX: &[u8] = b"__";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TopicKind {
+    Channel,
+    Pattern,
+    ShardChannel,
+}
+
+#[derive(Default)]
+pub struct Hub {
+    topics: Slab<Topic>,
+    by_name: [HashMap<Box<[u8]>, usize>; 3],
+    /// Patterns by the length of their literal prefix, and then by that prefix.
+    by_prefix: BTreeMap<usize, HashMap<Vec<u8>, Vec<usize>>>,
+    notification_topics: usize,
+}
+
+pub(super) struct Topic {
+    name: Box<[u8]>,
+    /// What each of its messages starts with, in RESP2, up to the channel's name.
+    pub preamble: Box<[u8]>,
+    pub subscribers: BTreeMap<u64, Arc<Mailbox>>,
+}
+
+impl Hub {
+    pub fn subscribe(&mut self, kind: TopicKind, name: &[u8], client: u64, mailbox: &Arc<Mailbox>) {
+        let id = self.by_name[kind as usize].get(name).copied().unwrap_or_else(|| self.add_topic(kind, name));
+        self.topics[id].subscribers.insert(client, Arc::clone(mailbox));
+    }
+
+    pub fn unsubscribe(&mut self, kind: TopicKind, name: &[u8], client: u64) {
+        let Some(&id) = self.by_name[kind as usize].get(name) else { return };
+        self.topics[id].subscribers.remove(&client);
+        if self.topics[id].subscribers.is_empty() {
+            self.remove_topic(kind, name, id);
+        }
+    }
+
+    pub fn names(&self, kind: TopicKind) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.by_name[kind as usize].keys().map(|name| &**name)
+    }
+
+    pub fn subscriber_count(&self, kind: TopicKind, name: &[u8]) -> usize {
+        self.by_name[kind as usize].get(name).map_or(0, |&id| self.topics[id].subscribers.len())
+    }
+
+    /// Whether any subscription could match a keyspace notification.
+    #[inline]
+    pub fn may_hear_notifications(&self) -> bool {
+        self.notification_topics > 0
+    }
+
+    /// Visits the topics that a message to `channel` reaches: the channel itself, then the matching patterns.
+    #[inline]
+    pub(super) fn topics_for(&self, kind: TopicKind, channel: &[u8], mut visit: impl FnMut(usize, &Topic)) {
+        if let Some(&id) = self.by_name[kind as usize].get(channel) {
+            visit(id, &self.topics[id]);
+        }
+        if kind == TopicKind::ShardChannel {
+            return;
+        }
+        for (&len, patterns) in &self.by_prefix {
+            let Some(prefix) = channel.get(..len) else { break };
+            for &id in patterns.get(prefix).into_iter().flatten() {
+                if glob::matches(&self.topics[id].name, channel) {
+                    visit(id, &self.topics[id]);
+                }
+            }
+        }
+    }
+
+    pub(super) fn topic(&self, id: usize) -> &Topic {
+        &self.topics[id]
+    }
+
+    fn add_topic(&mut self, kind: TopicKind, name: &[u8]) -> usize {
+        let lead: &[&[u8]] = match kind {
+            TopicKind::Channel => &[b"message"],
+            TopicKind::Pattern => &[b"pmessage", name],
+            TopicKind::ShardChannel => &[b"smessage"],
+        };
+        let mut preamble = Vec::new();
+        encode_header(&mut preamble, b'*', lead.len() + 2);
+        lead.iter().for_each(|word| encode_bulk(&mut preamble, word));
+        let id =
+            self.topics.insert(Topic { name: name.into(), preamble: preamble.into(), subscribers: BTreeMap::new() });
+        self.by_name[kind as usize].insert(name.into(), id);
+        self.notification_topics += usize::from(may_match_notifications(kind, name));
+        if kind == TopicKind::Pattern {
+            let prefix = index_prefix(name);
+            self.by_prefix.entry(prefix.len()).or_default().entry(prefix).or_default().push(id);
+        }
+        id
+    }
+
+    fn remove_topic(&mut self, kind: TopicKind, name: &[u8], id: usize) {
+        self.topics.remove(id);
+        self.by_name[kind as usize].remove(name);
+        self.notification_topics -= usize::from(may_match_notifications(kind, name));
+        if kind == TopicKind::Pattern {
+            let prefix = index_prefix(name);
+            let patterns = self.by_prefix.get_mut(&prefix.len()).expect("the pattern is indexed");
+            let ids = patterns.get_mut(&prefix).expect("the pattern is indexed");
+            ids.retain(|&other| other != id);
+            if ids.is_empty() {
+                patterns.remove(&prefix);
+            }
+            if patterns.is_empty() {
+                self.by_prefix.remove(&prefix.len());
+            }
+        }
+    }
+}
+
+fn index_prefix(pattern: &[u8]) -> Vec<u8> {
+    let mut prefix = glob::literal_prefix(pattern);
+    prefix.truncate(MAX_PREFIX);
+    prefix
+}
+
+fn may_match_notifications(kind: TopicKind, name: &[u8]) -> bool {
+    match kind {
+        TopicKind::Channel => name.starts_with(NOTIFICATION_PREFIX),
+        TopicKind::Pattern => index_prefix(name).iter().zip(NOTIFICATION_PREFIX).all(|(a, b)| a == b),
+        TopicKind::ShardChannel => false,
+    }
+}

@@ -1,0 +1,251 @@
+//! One connection's task: it moves bytes between the socket and the engine, and never waits for only one of
+//! reading, writing and mail.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, IoSlice};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Buf;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{Instant, Sleep};
+use tracing::{debug, warn};
+
+use super::limits::{Backlog, OutputWatch};
+use crate::clock::Time;
+use crate::engine::{Engine, Next, Peer, Session};
+use crate::memory;
+use crate::protocol::{Output, Reply};
+
+/// The room for a read starts small and doubles, up to the larger size, while reads fill it.
+const FIRST_READ: usize = 2 * 1024;
+const LARGEST_READ: usize = 128 * 1024;
+/// With this much output unsent, requests wait in the input buffer, which has a limit of its own.
+const PAUSE_AT_OUTPUT: usize = 128 << 20;
+/// Less output than this, which the socket takes at once, is not worth checking against the limits.
+const SMALL_OUTPUT: usize = 16 * 1024;
+const LIMIT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_SLICES: usize = 256;
+const MAX_INPUT_BEFORE_AUTH: usize = 1 << 20;
+
+pub async fn serve(engine: Arc<Engine>, mut stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
+    let mut reply = Reply::default();
+    let session = match engine.connect(peer) {
+        Ok(session) => session,
+        Err(refusal) => {
+            reply.error(refusal.text());
+            // The client is turned away whether or not it hears why.
+            return drop(stream.write_all_buf(&mut reply.output).await);
+        }
+    };
+    let mut connection = Connection {
+        engine: &engine,
+        stream,
+        session,
+        reply,
+        input: Vec::new(),
+        consumed: 0,
+        read_size: FIRST_READ,
+        input_ended: false,
+        next: Next::Input,
+        output_watch: OutputWatch::default(),
+        wait_timer: None,
+        limit_timer: None,
+    };
+    if let Err(error) = connection.converse().await {
+        debug!(client = connection.session.client.peer.address, %error, "Lost a connection");
+    }
+    if engine.disconnect(&mut connection.session, None).is_err() {
+        let ticket = engine.keyspace.ticket().await;
+        engine.disconnect(&mut connection.session, Some(ticket)).expect("a ticket opens the gate");
+    }
+}
+
+struct Connection<'e, S> {
+    engine: &'e Engine,
+    stream: S,
+    session: Session,
+    reply: Reply,
+    input: Vec<u8>,
+    consumed: usize,
+    read_size: usize,
+    input_ended: bool,
+    next: Next,
+    output_watch: OutputWatch,
+    wait_timer: Option<Pin<Box<Sleep>>>,
+    limit_timer: Option<Pin<Box<Sleep>>>,
+}
+
+enum Step {
+    Run,
+    TimeOut,
+    End,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
+    async fn converse(&mut self) -> io::Result<()> {
+        self.session.client.mailbox.attach(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+        loop {
+            match poll_fn(|cx| self.poll_step(cx)).await? {
+                Step::Run => self.take_turn().await,
+                Step::TimeOut => {
+                    if self.engine.time_out(&self.session, None).is_err() {
+                        let ticket = self.engine.keyspace.ticket().await;
+                        self.engine.time_out(&self.session, Some(ticket)).expect("a ticket opens the gate");
+                    }
+                }
+                Step::End => return Ok(()),
+            }
+        }
+    }
+
+    async fn take_turn(&mut self) {
+        let (mut ticket, before) = (None, self.consumed);
+        loop {
+            let turn = self.engine.run(&mut self.session, &self.input[self.consumed..], &mut self.reply, ticket);
+            (self.consumed, self.next) = (self.consumed + turn.consumed, turn.next);
+            if turn.next != Next::Ticket {
+                break;
+            }
+            ticket = Some(self.engine.keyspace.ticket().await);
+        }
+        if let Some(deadline) = self.session.wait_deadline() {
+            let patience = self.engine.now().until(Time::from_millis(deadline.saturating_add(1)));
+            self.wait_timer = Some(Box::pin(tokio::time::sleep(patience)));
+        }
+        // A socket that is always ready would otherwise keep the worker for many turns.
+        if self.next == Next::Others || self.consumed - before > LARGEST_READ / 8 {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Does all the I/O that can be done, and says what else there is to do.
+    fn poll_step(&mut self, cx: &mut Context) -> Poll<io::Result<Step>> {
+        if self.session.client.mailbox.is_closed() {
+            return Poll::Ready(Ok(Step::End));
+        }
+        self.session.collect_mail(&mut self.reply);
+        self.send(cx)?;
+        if self.next == Next::Answer && !self.session.is_blocked() {
+            (self.next, self.wait_timer) = (Next::Others, None);
+        }
+        let may_run = self.reply.output.remaining() < PAUSE_AT_OUTPUT;
+        while !(may_run && self.next == Next::Others) && self.next != Next::Close && self.receive(cx)? {
+            if self.next == Next::Input {
+                self.next = Next::Others;
+            }
+        }
+        Poll::Ready(Ok(match self.next {
+            Next::Others if may_run => Step::Run,
+            Next::Answer if self.input_ended => Step::End,
+            Next::Answer if is_due(&mut self.wait_timer, cx) => Step::TimeOut,
+            Next::Input if self.input_ended && self.reply.output.is_empty() => Step::End,
+            Next::Close if self.reply.output.is_empty() => Step::End,
+            _ => return Poll::Pending,
+        }))
+    }
+
+    /// Reads once, and says whether that brought anything.
+    fn receive(&mut self, cx: &mut Context) -> io::Result<bool> {
+        if self.input_ended {
+            return Ok(false);
+        }
+        if self.consumed == self.input.len() {
+            memory::recycle(&mut self.input);
+            self.consumed = 0;
+        } else if self.consumed >= self.input.len() / 2 {
+            self.input.drain(..std::mem::take(&mut self.consumed));
+        }
+        self.input.reserve(self.read_size);
+        let Poll::Ready(count) = pin!(self.stream.read_buf(&mut self.input)).poll(cx)? else {
+            self.session.client.traffic.input_waiting.store(self.input.len() - self.consumed, Relaxed);
+            return Ok(false);
+        };
+        self.input_ended = count == 0;
+        if count >= self.read_size {
+            self.read_size = LARGEST_READ.min(2 * self.read_size);
+        }
+        add(&self.session.client.traffic.bytes_in, count);
+        self.check_input()?;
+        Ok(count > 0)
+    }
+
+    fn send(&mut self, cx: &mut Context) -> io::Result<()> {
+        if self.reply.output.is_empty() {
+            return Ok(());
+        }
+        if self.reply.output.remaining() > SMALL_OUTPUT {
+            self.check_output()?;
+        }
+        while !self.reply.output.is_empty() {
+            let output = &mut self.reply.output;
+            let Poll::Ready(count) = poll_write(Pin::new(&mut self.stream), cx, output)? else { break };
+            output.advance(count);
+            add(&self.session.client.traffic.bytes_out, count);
+            self.output_watch.note_progress(output.is_empty());
+        }
+        self.session.client.traffic.output_waiting.store(self.reply.output.remaining(), Relaxed);
+        if self.reply.output.is_empty() {
+            self.limit_timer = None;
+            return Ok(());
+        }
+        // Limits that depend on time must be checked even if nothing else happens.
+        while self.limit_timer.is_none() || is_due(&mut self.limit_timer, cx) {
+            self.limit_timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(LIMIT_CHECK_INTERVAL)));
+        }
+        self.check_output()
+    }
+
+    fn check_input(&self) -> io::Result<()> {
+        let held = self.input.len() - self.consumed + self.session.transaction.size();
+        // No limit can be set lower than this.
+        if held <= MAX_INPUT_BEFORE_AUTH {
+            return Ok(());
+        }
+        let config = self.engine.config();
+        if held <= config.client_query_buffer_limit && (self.session.authenticated || config.requirepass.is_empty()) {
+            return Ok(());
+        }
+        self.engine.clients.counters.cut_off_for_input.fetch_add(1, Relaxed);
+        Err(self.cut_off("client-query-buffer-limit", held))
+    }
+
+    fn check_output(&mut self) -> io::Result<()> {
+        let (bytes, expiry_bytes) = (self.reply.output.remaining(), self.reply.output.expiry_len());
+        let backlog = Backlog { bytes, expiry_bytes, is_subscriber: self.session.is_subscriber() };
+        let Some(limit) = self.output_watch.exceeded(backlog, &self.engine.config(), Instant::now()) else {
+            return Ok(());
+        };
+        self.engine.clients.counters.cut_off_for_output.fetch_add(1, Relaxed);
+        self.engine.clients.counters.listeners_cut_off.fetch_add((expiry_bytes > 0).into(), Relaxed);
+        Err(self.cut_off(limit, bytes))
+    }
+
+    fn cut_off(&self, limit: &str, bytes: usize) -> io::Error {
+        let client = &self.session.client;
+        warn!(id = client.id, client = client.peer.address, limit, bytes, "Cut off a client that passed a limit");
+        ErrorKind::QuotaExceeded.into()
+    }
+}
+
+fn poll_write(stream: Pin<&mut impl AsyncWrite>, cx: &mut Context, output: &Output) -> Poll<io::Result<usize>> {
+    if output.chunk().len() == output.remaining() {
+        return stream.poll_write(cx, output.chunk());
+    }
+    let mut slices = [IoSlice::new(&[]); MAX_SLICES];
+    let count = output.chunks_vectored(&mut slices);
+    stream.poll_write_vectored(cx, &slices[..count])
+}
+
+/// Polls a timer, and removes it once it has fired.
+fn is_due(timer: &mut Option<Pin<Box<Sleep>>>, cx: &mut Context) -> bool {
+    timer.take_if(|timer| timer.as_mut().poll(cx).is_ready()).is_some()
+}
+
+/// The counter has one writer, so it needs no atomic addition.
+fn add(counter: &AtomicU64, count: usize) {
+    counter.store(counter.load(Relaxed) + count as u64, Relaxed);
+}

@@ -1,0 +1,133 @@
+//! The bounds on what a client can make the server hold.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tracing::{debug, warn};
+
+use crate::config::Config;
+use crate::engine::Engine;
+
+/// Descriptors for listeners, files and the runtime.
+const OWN_DESCRIPTORS: u64 = 32;
+
+/// Decides when a client whose output is piling up is cut off.
+#[derive(Default)]
+pub struct OutputWatch {
+    over_soft_since: Option<Instant>,
+    stalled_since: Option<Instant>,
+}
+
+/// A client's waiting output.
+#[derive(Clone, Copy)]
+pub struct Backlog {
+    pub bytes: usize,
+    /// The part that is expiry events.
+    pub expiry_bytes: usize,
+    pub is_subscriber: bool,
+}
+
+impl OutputWatch {
+    /// The client has read something.
+    #[inline]
+    pub fn note_progress(&mut self, is_drained: bool) {
+        self.stalled_since = None;
+        if is_drained {
+            self.over_soft_since = None;
+        }
+    }
+
+    /// The setting whose limit the backlog has passed, if any.
+    ///
+    /// The server decides when keys expire, so a burst of those events is not held against a listener that keeps
+    /// reading: they have a larger limit of their own.
+    pub fn exceeded(&mut self, backlog: Backlog, config: &Config, now: Instant) -> Option<&'static str> {
+        if backlog.expiry_bytes > config.expiry_backlog_limit && config.expiry_backlog_limit > 0 {
+            return Some("expiry-backlog-limit");
+        }
+        let lasted =
+            |since: &mut Option<Instant>, seconds| now - *since.get_or_insert(now) >= Duration::from_secs(seconds);
+        let is_reading = !lasted(&mut self.stalled_since, config.expiry_backlog_stall_seconds);
+        let counted = backlog.bytes - if is_reading { backlog.expiry_bytes } else { 0 };
+        let limits = &config.client_output_buffer_limit;
+        let limit = if backlog.is_subscriber { limits.pubsub } else { limits.normal };
+        let reaches = |bytes: usize| bytes > 0 && counted >= bytes;
+        if !reaches(limit.soft) {
+            self.over_soft_since = None;
+        }
+        let too_long = reaches(limit.soft) && lasted(&mut self.over_soft_since, limit.soft_seconds);
+        (reaches(limit.hard) || too_long).then_some("client-output-buffer-limit")
+    }
+}
+
+/// Raises the process's limit on descriptors to fit `maxclients`, or else lowers `maxclients`.
+pub fn make_room_for_clients(config: &mut Config) {
+    let wanted = config.maxclients as u64 + OWN_DESCRIPTORS;
+    match rlimit::increase_nofile_limit(u64::MAX) {
+        Ok(limit) if limit < wanted => {
+            config.maxclients = limit.saturating_sub(OWN_DESCRIPTORS).max(1) as usize;
+            warn!(maxclients = config.maxclients, "Lowered maxclients to fit the limit on open files (ulimit -n)");
+        }
+        Ok(_) => {}
+        Err(error) => warn!(%error, "Cannot raise the limit on open files"),
+    }
+}
+
+/// Enforces `timeout`. While that is 0, it sleeps.
+pub async fn close_idle_clients(engine: Arc<Engine>) {
+    let mut changes = engine.config_changes();
+    while let Ok(timeout) = changes.wait_for(|config| config.timeout > 0).await.map(|config| config.timeout) {
+        let active_since = engine.now().millis().saturating_sub_unsigned(timeout.saturating_mul(1000));
+        for client in engine.clients.all() {
+            let profile = client.profile.lock();
+            let is_waiting = profile.is_subscriber() || profile.waiter.is_some();
+            if !is_waiting && client.traffic.last_active.load(Relaxed) < active_since {
+                debug!(client = client.peer.address, "Closing an idle client");
+                client.mailbox.close();
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MB: usize = 1 << 20;
+
+    fn listener(bytes: usize, expiry_bytes: usize) -> Backlog {
+        Backlog { bytes, expiry_bytes, is_subscriber: true }
+    }
+
+    fn at(start: Instant, seconds: u64) -> Instant {
+        start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn a_listener_that_keeps_reading_outlasts_a_burst_of_expiries() {
+        let (mut watch, config, start) = (OutputWatch::default(), Config::default(), Instant::now());
+        for second in 0..300 {
+            assert_eq!(watch.exceeded(listener(200 * MB, 200 * MB), &config, at(start, second)), None);
+            watch.note_progress(false);
+        }
+        assert_eq!(watch.exceeded(listener(1025 * MB, 1025 * MB), &config, start), Some("expiry-backlog-limit"));
+    }
+
+    #[test]
+    fn a_listener_that_has_stopped_reading_meets_the_ordinary_limit() {
+        let (mut watch, config, start) = (OutputWatch::default(), Config::default(), Instant::now());
+        let mut after = |seconds| watch.exceeded(listener(40 * MB, 40 * MB), &config, at(start, seconds));
+        assert_eq!([after(0), after(29), after(30)], [None, None, Some("client-output-buffer-limit")]);
+    }
+
+    #[test]
+    fn the_soft_limit_holds_only_when_it_is_passed_without_a_break() {
+        let (mut watch, config, start) = (OutputWatch::default(), Config::default(), Instant::now());
+        let mut after = |seconds, bytes| watch.exceeded(listener(bytes, 0), &config, at(start, seconds)).is_some();
+        let outcomes = [after(0, 9 * MB), after(59, MB), after(61, 9 * MB), after(120, 9 * MB), after(121, 9 * MB)];
+        assert_eq!(outcomes, [false, false, false, false, true]);
+    }
+}

@@ -1,0 +1,52 @@
+//! The process: threads, sockets, signals and the real clock.
+
+mod connection;
+mod limits;
+mod listen;
+mod logging;
+mod timers;
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use crate::clock::Time;
+use crate::commands;
+use crate::config::Config;
+use crate::engine::Engine;
+
+/// Serves until SHUTDOWN, SIGTERM or SIGINT.
+pub fn run(mut config: Config) -> Result<()> {
+    let log_level = logging::start(&config);
+    info!("keybell {} is starting, and answers as Redis {}", crate::VERSION, crate::REDIS_VERSION);
+    warn!("Nothing is stored on disk yet: all data is lost when the server stops");
+    std::env::set_current_dir(&config.dir).with_context(|| format!("cannot use the directory {:?}", config.dir))?;
+    limits::make_room_for_clients(&mut config);
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    let workers = NonZero::new(config.workers).map_or_else(cores, NonZero::get);
+    // The expiry thread runs commands too.
+    let engine = Arc::new(Engine::new(config, &commands::TABLE, workers + 1, Time::now));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let _listeners = listen::start(&engine)?;
+        timers::start(Arc::clone(&engine))?;
+        tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
+        tokio::spawn(logging::follow(log_level, engine.config_changes()));
+        tokio::select! {
+            _ = terminate.recv() => info!("Received SIGTERM"),
+            _ = interrupt.recv() => info!("Received SIGINT"),
+            () = engine.stopped() => {}
+        }
+        engine.stop();
+        anyhow::Ok(())
+    })?;
+    drop(runtime);
+    info!("keybell has stopped");
+    // The system frees the data faster than we could.
+    std::mem::forget(engine);
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! Counters for INFO. Each thread keeps its own, so counting is a plain addition.
+
+use std::collections::BTreeMap;
+
+/// Scripts can make up error codes, so only this many are told apart.
+const MAX_ERROR_CODES: usize = 128;
+
+#[derive(Clone, Default)]
+pub struct Stats {
+    pub keyspace_hits: u64,
+    pub keyspace_misses: u64,
+    pub expired_keys: u64,
+    pub error_replies: u64,
+    pub errors_by_code: BTreeMap<Vec<u8>, u64>,
+    /// Indexed by the command's id.
+    pub commands: Vec<CommandStats>,
+}
+
+#[derive(Clone, Default)]
+pub struct CommandStats {
+    pub calls: u64,
+    pub rejected_calls: u64,
+    pub failed_calls: u64,
+}
+
+impl Stats {
+    #[inline]
+    pub fn command(&mut self, id: usize) -> &mut CommandStats {
+        if id >= self.commands.len() {
+            self.commands.resize(id + 1, CommandStats::default());
+        }
+        &mut self.commands[id]
+    }
+
+    pub fn count_error(&mut self, text: &[u8]) {
+        self.error_replies += 1;
+        self.add_errors(text.split(|&byte| byte == b' ').next().unwrap_or(text), 1);
+    }
+
+    pub fn add(&mut self, other: &Stats) {
+        self.keyspace_hits += other.keyspace_hits;
+        self.keyspace_misses += other.keyspace_misses;
+        self.expired_keys += other.expired_keys;
+        self.error_replies += other.error_replies;
+        other.errors_by_code.iter().for_each(|(code, &count)| self.add_errors(code, count));
+        for (id, other) in other.commands.iter().enumerate() {
+            let command = self.command(id);
+            command.calls += other.calls;
+            command.rejected_calls += other.rejected_calls;
+            command.failed_calls += other.failed_calls;
+        }
+    }
+
+    fn add_errors(&mut self, code: &[u8], count: u64) {
+        if let Some(total) = self.errors_by_code.get_mut(code) {
+            *total += count;
+        } else if self.errors_by_code.len() < MAX_ERROR_CODES {
+            self.errors_by_code.insert(code.to_vec(), count);
+        }
+    }
+}

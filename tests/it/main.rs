@@ -1,0 +1,9 @@
+//! Tests through the public interface: transcripts on a manual clock, and sockets to the real binary.
+
+pub mod harness;
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod expiry;
+mod pubsub;
+mod transaction;
