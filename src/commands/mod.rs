@@ -4,6 +4,7 @@ mod connection;
 mod help;
 mod keys;
 mod pubsub;
+mod shared;
 mod string;
 mod transaction;
 
