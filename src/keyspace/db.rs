@@ -81,6 +81,7 @@ impl Db<'_> {
 
     /// Checks a client's number for a database.
     pub fn database(&self, number: i64) -> Result<usize> {
+        i32::try_from(number).map_err(|_| Error::NOT_32_BITS)?;
         usize::try_from(number).ok().filter(|&index| index < self.config().databases).ok_or(Error::NO_SUCH_DATABASE)
     }
 

@@ -73,6 +73,13 @@ impl Db<'_> {
     /// Stores a string over whatever the key holds, and reports `set`.
     #[inline]
     pub fn set_string(&mut self, key: Key, value: &[u8], deadline: Deadline) {
+        self.store_string(key, value, deadline);
+        self.report(key, Event::Set);
+    }
+
+    /// As [`Db::set_string`], for a command that reports `set` itself.
+    #[inline]
+    pub fn store_string(&mut self, key: Key, value: &[u8], deadline: Deadline) {
         let new_deadline = if let Deadline::At(time) = deadline { Some(time) } else { None };
         match self.locate(key, Lookup::Write) {
             Some(slot) => {
@@ -87,7 +94,6 @@ impl Db<'_> {
             }
             None => self.insert(key, Str::entry(key.bytes, value, new_deadline)),
         }
-        self.report(key, Event::Set);
     }
 
     /// Stores a whole entry, with its own deadline, over whatever its key holds, and reports `event`.

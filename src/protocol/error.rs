@@ -17,6 +17,8 @@ impl Error {
     pub const SYNTAX: Error = Error::new("ERR syntax error");
     pub const WRONG_TYPE: Error = Error::new("WRONGTYPE Operation against a key holding the wrong kind of value");
     pub const NOT_INTEGER: Error = Error::new("ERR value is not an integer or out of range");
+    pub const NOT_32_BITS: Error =
+        Error::new("ERR value is out of range, value must between -2147483648 and 2147483647");
     pub const NOT_FLOAT: Error = Error::new("ERR value is not a valid float");
     pub const NOT_POSITIVE: Error = Error::new("ERR value is out of range, must be positive");
     pub const OVERFLOW: Error = Error::new("ERR increment or decrement would overflow");

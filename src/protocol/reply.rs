@@ -111,11 +111,16 @@ impl Reply {
 
     #[inline]
     pub fn double(&mut self, value: f64) {
-        let text = FloatText::new(value);
+        self.double_text(FloatText::new(value).as_bytes());
+    }
+
+    /// A double whose digits are already known.
+    #[inline]
+    pub fn double_text(&mut self, text: &[u8]) {
         if self.is_resp3() {
-            [b",", text.as_bytes(), b"\r\n"].into_iter().for_each(|part| self.output.copy(part));
+            [b",", text, b"\r\n"].into_iter().for_each(|part| self.output.copy(part));
         } else {
-            self.bulk(text.as_bytes());
+            self.bulk(text);
         }
     }
 
