@@ -1,6 +1,8 @@
 //! The commands, by family. Each file has its rows of the command table beside their handlers.
 
 mod connection;
+mod databases;
+mod expire;
 mod help;
 mod keys;
 mod pubsub;
@@ -16,6 +18,8 @@ use crate::engine::CommandTable;
 pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &string::FAMILY,
     &keys::FAMILY,
+    &expire::FAMILY,
+    &databases::FAMILY,
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,

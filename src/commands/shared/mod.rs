@@ -1,5 +1,7 @@
 //! What several families of commands have in common.
 
+pub mod deadline;
 pub mod mpop;
 pub mod range;
+pub mod scan;
 pub mod timeout;

@@ -1,0 +1,52 @@
+//! Commands for whole databases.
+
+use std::ops::Range;
+
+use super::prelude::*;
+use crate::text::number::parse_int;
+
+#[rustfmt::skip]
+pub const FAMILY: Family = Family { group: "server", categories: category::KEYSPACE | category::DANGEROUS, rows: &[
+    row("dbsize", 1, READONLY | FAST | EXCLUSIVE, &[], dbsize).categories(category::KEYSPACE)
+        .doc("", "Counts the keys of the selected database."),
+    row("flushdb", -1, WRITE | EXCLUSIVE, &[], flushdb)
+        .doc("[ASYNC | SYNC]", "Empties the selected database."),
+    row("flushall", -1, WRITE | EXCLUSIVE, &[], flushall)
+        .doc("[ASYNC | SYNC]", "Empties every database."),
+    row("swapdb", 3, WRITE | FAST | EXCLUSIVE, &[], swapdb)
+        .doc("index1 index2", "Exchanges the contents of two databases."),
+]};
+
+const BAD_FIRST_INDEX: Error = Error::new("ERR invalid first DB index");
+const BAD_SECOND_INDEX: Error = Error::new("ERR invalid second DB index");
+
+fn dbsize(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    reply.count(db.key_count());
+    Ok(())
+}
+
+fn flushdb(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    flush(db, args, reply, db.index()..db.index() + 1)
+}
+
+fn flushall(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    flush(db, args, reply, db.databases_in_use())
+}
+
+/// With either option, the keys are gone at once and their memory is freed in the background.
+fn flush(db: &mut Db, args: &mut Args, reply: &mut Reply, databases: Range<usize>) -> Result<()> {
+    let _ = args.accept("ASYNC") || args.accept("SYNC");
+    args.finish()?;
+    db.flush(databases);
+    reply.ok();
+    Ok(())
+}
+
+fn swapdb(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    let mut number =
+        |error| args.next().and_then(parse_int).filter(|&number| i32::try_from(number).is_ok()).ok_or(error);
+    let (first, second) = (number(BAD_FIRST_INDEX)?, number(BAD_SECOND_INDEX)?);
+    db.swap(db.database(first)?, db.database(second)?);
+    reply.ok();
+    Ok(())
+}
