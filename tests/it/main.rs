@@ -4,6 +4,7 @@ pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod config;
 mod expiry;
 mod pubsub;
 mod transaction;
