@@ -35,10 +35,10 @@ pub fn from_command_line(args: impl IntoIterator<Item = impl Into<OsString>>) ->
     let mut config = loader.finish();
     config.sources.file = file.map(path::absolute).transpose()?;
 
-    // Checked last, so that an option can turn off what the file turns on.
+    // Checked last, so that an option can put right what the file asks for in vain.
     for setting in Setting::all() {
         if let Some(origin) = config.sources.origin(&setting.name) {
-            setting.check_supported(&config).map_err(|cause| anyhow!("{origin}: {}: {cause}", setting.name))?;
+            setting.check_usable(&config).map_err(|cause| anyhow!("{origin}: {}: {cause}", setting.name))?;
         }
     }
     Ok(config)

@@ -68,6 +68,6 @@ impl Config {
         if setting.support == Support::Dormant && !asks_for_nothing {
             return Err(setting.refusal());
         }
-        setting.check_supported(self)
+        setting.check_usable(self)
     }
 }

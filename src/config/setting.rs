@@ -21,6 +21,7 @@ pub struct Setting {
     pub(super) arity: Arity,
     pub(super) write: fn(&mut Config, &[u8]) -> Parsed<()>,
     pub(super) read: fn(&Config) -> Vec<u8>,
+    pub(super) check: fn(&Config) -> Parsed<()>,
 }
 
 /// What keybell does about a setting.
@@ -90,9 +91,12 @@ impl Setting {
         self.value(config) == self.default.as_bytes()
     }
 
-    /// Refuses a value that turns on what keybell does not do.
-    pub(super) fn check_supported(&self, config: &Config) -> Parsed<()> {
-        if self.support == Support::Unsupported && !self.is_default(config) { Err(self.refusal()) } else { Ok(()) }
+    /// Refuses a final value that keybell cannot run with.
+    pub(super) fn check_usable(&self, config: &Config) -> Parsed<()> {
+        if self.support == Support::Unsupported && !self.is_default(config) {
+            return Err(self.refusal());
+        }
+        (self.check)(config)
     }
 
     pub(super) fn refusal(&self) -> Cow<'static, str> {
@@ -138,6 +142,7 @@ macro_rules! settings {
                 arity: Syntax::<$type>::arity(&$syntax),
                 write: |config, text| $syntax.update(&mut config.$field, text),
                 read: |config| $syntax.show(&config.$field),
+                check: |config| $syntax.check(&config.$field),
             },)*)*]
         }
     };

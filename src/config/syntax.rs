@@ -30,6 +30,11 @@ pub trait Syntax<T> {
         *value = self.parse(text)?;
         Ok(())
     }
+
+    /// A test that only the final value must pass, and not one that a later mention replaces.
+    fn check(&self, _: &T) -> Parsed<()> {
+        Ok(())
+    }
 }
 
 /// How the words after a directive's name become the text that a [`Syntax`] parses.

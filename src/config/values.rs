@@ -235,9 +235,14 @@ impl Syntax<PathBuf> for Directory {
     }
 
     fn update(&self, dir: &mut PathBuf, text: &[u8]) -> Parsed<()> {
+        let path = if text.is_empty() { PathBuf::new() } else { dir.join(self.parse(text)?) };
+        *dir = path.canonicalize().unwrap_or(path);
+        Ok(())
+    }
+
+    fn check(&self, dir: &PathBuf) -> Parsed<()> {
         // The trailing slash makes anything but a directory fail.
-        let path = if text.is_empty() { PathBuf::new() } else { dir.join(self.parse(text)?).join("") };
-        *dir = path.canonicalize().map_err(|error| system_message(&error))?;
+        dir.join("").metadata().map_err(|error| system_message(&error))?;
         Ok(())
     }
 

@@ -63,10 +63,13 @@ fn a_bad_line_is_named_with_its_cause_and_without_its_value() {
 }
 
 #[test]
-fn an_option_can_turn_off_what_the_file_asks_for_in_vain() {
+fn an_option_can_put_right_what_the_file_asks_for_in_vain() {
     let files = Files::new();
-    let file = files.write("redis.conf", "cluster-enabled yes\ncluster-node-timeout 5\nlua-replicate-commands yes");
-    assert_eq!(start(&[&file, "--cluster-enabled", "no"]).unwrap().cluster_node_timeout, 5);
+    let file = files.write(
+        "redis.conf",
+        "cluster-enabled yes\ndir /dev/null/x\ncluster-node-timeout 5\nlua-replicate-commands yes",
+    );
+    assert_eq!(start(&[&file, "--cluster-enabled", "no", "--dir", "/"]).unwrap().cluster_node_timeout, 5);
 }
 
 #[test]
