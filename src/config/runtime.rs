@@ -68,6 +68,10 @@ impl Config {
         if setting.support == Support::Dormant && !asks_for_nothing {
             return Err(setting.refusal());
         }
+        if self.maxclients > self.client_capacity {
+            let advice = "The operating system is not able to handle the specified number of clients, try with";
+            return Err(format!("{advice} {}", self.client_capacity).into());
+        }
         setting.check_usable(self)
     }
 }

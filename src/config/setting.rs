@@ -118,6 +118,8 @@ macro_rules! settings {
         pub struct Config {
             $($($(#[doc = $help])* pub $field: $type,)*)*
             pub sources: super::Sources,
+            /// The highest `maxclients` that the process has descriptors for. The server fills it in.
+            pub client_capacity: usize,
         }
 
         impl Default for Config {
@@ -125,6 +127,7 @@ macro_rules! settings {
                 Self {
                     $($($field: Syntax::<$type>::parse(&$syntax, $default.as_bytes()).expect("a valid default"),)*)*
                     sources: super::Sources::default(),
+                    client_capacity: usize::MAX,
                 }
             }
         }

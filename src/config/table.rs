@@ -28,8 +28,8 @@ settings! {
     "Events" {
         /// Which keyspace events are published. `Ex` announces expired keys.
         notify_keyspace_events: NotifyFlags = "", Own, Works;
-        /// Bytes of expiry events that may wait for one listener before it is cut off.
-        expiry_backlog_limit: usize = "1073741824", Size::at_least(1), Works;
+        /// Bytes of expiry events that may wait for one listener before it is cut off. 0 is no limit.
+        expiry_backlog_limit: usize = "1073741824", Size::at_least(0), Works;
         /// Seconds that a listener may read nothing before its waiting expiry events count against the `pubsub`
         /// output limit.
         expiry_backlog_stall_seconds: u64 = "30", Int(0, I32), Works;

@@ -241,8 +241,11 @@ impl Syntax<PathBuf> for Directory {
     }
 
     fn check(&self, dir: &PathBuf) -> Parsed<()> {
-        // The trailing slash makes anything but a directory fail.
-        dir.join("").metadata().map_err(|error| system_message(&error))?;
+        if dir.as_os_str().is_empty() {
+            return Err("No such file or directory".into());
+        }
+        // Only a directory that the process may enter has a `.` to look at.
+        dir.join(".").metadata().map_err(|error| system_message(&error))?;
         Ok(())
     }
 

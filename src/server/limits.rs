@@ -64,14 +64,13 @@ impl OutputWatch {
 
 /// Raises the process's limit on descriptors to fit `maxclients`, or else lowers `maxclients`.
 pub fn make_room_for_clients(config: &mut Config) {
-    let wanted = config.maxclients as u64 + OWN_DESCRIPTORS;
     match rlimit::increase_nofile_limit(u64::MAX) {
-        Ok(limit) if limit < wanted => {
-            config.maxclients = limit.saturating_sub(OWN_DESCRIPTORS).max(1) as usize;
-            warn!(maxclients = config.maxclients, "Lowered maxclients to fit the limit on open files (ulimit -n)");
-        }
-        Ok(_) => {}
+        Ok(limit) => config.client_capacity = limit.saturating_sub(OWN_DESCRIPTORS).max(1) as usize,
         Err(error) => warn!(%error, "Cannot raise the limit on open files"),
+    }
+    if config.maxclients > config.client_capacity {
+        config.maxclients = config.client_capacity;
+        warn!(maxclients = config.maxclients, "Lowered maxclients to fit the limit on open files (ulimit -n)");
     }
 }
 

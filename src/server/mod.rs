@@ -7,10 +7,12 @@ mod logging;
 mod timers;
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 use tracing::{info, warn};
 
 use crate::clock::Time;
@@ -36,6 +38,7 @@ pub fn run(mut config: Config) -> Result<()> {
         timers::start(Arc::clone(&engine))?;
         tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));
+        tokio::spawn(follow_dir(engine.config_changes(), engine.config().dir.clone()));
         tokio::select! {
             _ = terminate.recv() => info!("Received SIGTERM"),
             _ = interrupt.recv() => info!("Received SIGINT"),
@@ -49,4 +52,14 @@ pub fn run(mut config: Config) -> Result<()> {
     // The system frees the data faster than we could.
     std::mem::forget(engine);
     Ok(())
+}
+
+/// Keeps the working directory at `dir`. It lags a moment, so data files are named from `dir` itself.
+async fn follow_dir(mut config: watch::Receiver<Arc<Config>>, mut current: PathBuf) {
+    while let Ok(dir) = config.wait_for(|config| config.dir != current).await.map(|config| config.dir.clone()) {
+        if let Err(error) = std::env::set_current_dir(&dir) {
+            warn!(?dir, %error, "Cannot change the working directory");
+        }
+        current = dir;
+    }
 }
