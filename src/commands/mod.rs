@@ -1,5 +1,6 @@
 //! The commands, by family. Each file has its rows of the command table beside their handlers.
 
+mod config;
 mod connection;
 mod databases;
 mod expire;
@@ -23,6 +24,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,
+    &config::FAMILY,
 ]));
 
 /// What nearly every family needs.

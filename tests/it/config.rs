@@ -1,12 +1,80 @@
-//! Settings: files, the command line, changes by name, rewriting, and the manual's tables.
+//! Settings: CONFIG, files, the command line, rewriting, and the manual's tables.
 
 use std::fmt::Write;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
 use keybell::config::{self, Config, NotifyFlags, Origin, SetError, Setting, Support, Traits};
 use tempfile::TempDir;
+
+use crate::harness::{Harness, transcript};
+use crate::support::{Reply, Server};
+
+#[test]
+fn config_set_changes_all_of_its_settings_or_none() {
+    transcript(
+        r#"
+        a> CONFIG SET timeout 5 hz 20      < OK
+        a> CONFIG SET timeout 6 hz many    < -ERR CONFIG SET failed (possibly related to argument 'hz') - argument…
+        a> CONFIG SET timeout 6 nope 1     < -ERR Unknown option or number of arguments for CONFIG SET - 'nope'
+        a> CONFIG SET timeout 6 hz         < -ERR syntax error
+        b> CONFIG GET timeout h?           < [timeout "5" hz "20"]
+        a> CONFIG REWRITE                  < -ERR The server is running without a config file
+        "#,
+    );
+}
+
+#[test]
+fn config_set_takes_effect_for_the_next_command() {
+    transcript(
+        r"
+        a> CONFIG SET notify-keyspace-events Ex    < OK
+        a> SET k v PX 5                            < OK          = SET k v PXAT 1005
+        clock +6ms                                 ! expired k   = DEL k
+        a> CONFIG SET requirepass sesame           < OK
+        b> GET k                                   < -NOAUTH Authentication required.
+        a> GET k                                   < (nil)
+        a> CONFIG SET requirepass ''               < OK
+        b> GET k                                   < (nil)
+        ",
+    );
+}
+
+#[test]
+fn config_resetstat_zeroes_the_counters() {
+    let mut harness = Harness::at_ms(0);
+    let counters = |harness: &Harness| {
+        let mut db = harness.engine.enter(None).unwrap();
+        db.exclusive().unwrap();
+        let misses: u64 = db.all_stats().map(|stats| stats.keyspace_misses).sum();
+        (misses, harness.engine.clients.counters.accepted.load(Relaxed))
+    };
+    harness.transcript("a> GET k  < (nil)");
+    assert_eq!(counters(&harness), (1, 2));
+    harness.transcript("a> CONFIG RESETSTAT  < OK");
+    assert_eq!(counters(&harness), (0, 0));
+}
+
+#[test]
+fn a_setting_outlives_the_server_after_config_rewrite() {
+    let files = Files::new();
+    let file = files.write("redis.conf", "# mine\n");
+    let server = Server::keybell(&[&file]);
+    let mut client = server.client();
+    assert_eq!(client.run("CONFIG SET requirepass sesame"), Reply::ok());
+    assert_eq!(client.run("CONFIG REWRITE"), Reply::ok());
+    assert!(!server.log().contains("sesame"));
+    assert!(Server::keybell(&[&file]).client().run("GET k").text().starts_with("NOAUTH"));
+}
+
+#[test]
+fn maxclients_cannot_be_raised_past_the_descriptors() {
+    let config = Config { maxclients: 10, client_capacity: 100, ..Config::default() };
+    assert_eq!(set(&config, &[["maxclients", "100"]]).unwrap().maxclients, 100);
+    assert!(set(&config, &[["maxclients", "101"]]).err().unwrap().ends_with("clients, try with 100"));
+}
 
 #[test]
 fn the_example_file_loads_with_expiry_events_on() {

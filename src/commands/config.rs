@@ -1,0 +1,73 @@
+//! CONFIG. The rules are in `crate::config`; here they meet the wire.
+
+use tracing::{info, warn};
+
+use super::prelude::*;
+use crate::config::SetError;
+use crate::stats::Stats;
+
+const OPERATOR: Flags = ADMIN | NOSCRIPT | LOADING | STALE;
+const NO_FILE: Error = Error::new("ERR The server is running without a config file");
+
+#[rustfmt::skip]
+pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
+    container("config").doc("", "Reads and changes the server's settings."),
+    row("config|get", -3, OPERATOR, &[], get)
+        .doc("pattern [pattern ...]", "Shows the settings whose names match."),
+    server_row("config|set", -4, OPERATOR | EXCLUSIVE, set)
+        .doc("name value [name value ...]", "Changes all of these settings, or none."),
+    row("config|rewrite", 2, OPERATOR, &[], rewrite)
+        .doc("", "Saves the settings in force to the configuration file."),
+    server_row("config|resetstat", 2, OPERATOR | EXCLUSIVE, resetstat)
+        .doc("", "Sets the counters in INFO to zero."),
+    help_row("config|help"),
+]};
+
+fn get(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    let found = db.config().get(args.rest());
+    reply.map(found.len());
+    for (name, value) in found {
+        reply.bulk(name);
+        reply.bulk(value);
+    }
+    Ok(())
+}
+
+fn set(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    let (changes, []) = args.rest().as_chunks() else { return Err(Error::SYNTAX) };
+    let config = context.db.config().with(changes, context.session.client.peer.is_local).map_err(refusal)?;
+    context.engine.reconfigure(&mut context.db, config);
+    reply.ok();
+    Ok(())
+}
+
+fn refusal(error: SetError) -> Error {
+    match error {
+        SetError::Unknown { name } => {
+            Error::join(&[b"ERR Unknown option or number of arguments for CONFIG SET - '", name, b"'"])
+        }
+        SetError::Refused { name, cause } => {
+            Error::join(&[b"ERR CONFIG SET failed (possibly related to argument '", name, b"') - ", cause.as_bytes()])
+        }
+    }
+}
+
+/// It writes the file within its turn, so no CONFIG SET can come between reading the settings and saving them.
+fn rewrite(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    let path = db.config().sources.file.as_ref().ok_or(NO_FILE)?;
+    if let Err(error) = db.config().rewrite(path) {
+        let cause = format!("{error:#}");
+        warn!(cause, "CONFIG REWRITE failed");
+        return Err(Error::join(&[b"ERR Rewriting config file: ", cause.as_bytes()]));
+    }
+    info!(?path, "CONFIG REWRITE saved the settings");
+    reply.ok();
+    Ok(())
+}
+
+fn resetstat(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    context.db.all_stats().for_each(|stats| *stats = Stats::default());
+    context.engine.clients.reset_counters();
+    reply.ok();
+    Ok(())
+}
