@@ -4,6 +4,7 @@
 
 pub mod entry;
 pub mod packed;
+pub mod sorted_set;
 pub mod string;
 pub mod table;
 pub mod value;

@@ -1,0 +1,143 @@
+//! The large form of a sorted set: a table finds members, and a tree orders them.
+
+use std::ops::Range;
+use std::slice;
+
+use super::Cut;
+use super::member::Member;
+use super::tree::{Scored, Target, Tree};
+use crate::collections::table::{Item, Key, Stage, Table};
+use crate::collections::value::Large;
+
+#[derive(Clone, Default)]
+pub struct Indexed {
+    pub table: Table<Member>,
+    tree: Tree,
+}
+
+impl Indexed {
+    #[inline]
+    pub fn score(&self, member: &[u8]) -> Option<f64> {
+        self.table.get(Key::new(member)).map(Member::score)
+    }
+
+    #[inline]
+    pub fn rank(&self, cut: Cut) -> usize {
+        self.tree.rank(cut)
+    }
+
+    #[inline]
+    pub fn range(&self, ranks: Range<usize>) -> Iter<'_> {
+        Iter { tree: &self.tree, ranks, front: [].iter(), back: [].iter() }
+    }
+
+    #[inline]
+    pub fn update(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) {
+        let key = Key::new(member);
+        let found = self.table.find(key).map(|(slot, member)| (slot, member.score()));
+        match (found, decide(found.map(|(_, old)| old))) {
+            (None, Some(score)) => self.add(key, score),
+            (Some((slot, old)), Some(score)) if score != old => {
+                // Once the tree lets go, the table is usually the member's only owner and can change it in place.
+                self.tree.remove(Target::Member(old, member), 1, |_| ());
+                self.tree.insert(self.table.update(slot, |member| {
+                    member.set_score(score);
+                    member.clone()
+                }));
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds a member that the set does not hold yet.
+    pub fn add(&mut self, key: Key, score: f64) {
+        let member = Member::new(key.bytes, score);
+        self.table.insert(key, member.clone());
+        self.tree.insert(member);
+    }
+
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        let Some(old) = self.table.remove(Key::new(member)) else { return false };
+        self.tree.remove(Target::Member(old.score(), member), 1, |_| ());
+        true
+    }
+
+    pub fn remove_range(&mut self, mut ranks: Range<usize>) {
+        while !ranks.is_empty() {
+            ranks.end -= self.tree.remove(Target::Rank(ranks.start), ranks.len(), |leaving| {
+                let keys = leaving.iter().map(|scored| Key::new(scored.member.bytes()));
+                if leaving.len() > 1 {
+                    leaving.iter().for_each(|scored| scored.member.prefetch());
+                    keys.clone().for_each(|key| self.table.prefetch(key, Stage::Bucket));
+                }
+                keys.for_each(|key| drop(self.table.remove(key)));
+            });
+        }
+    }
+}
+
+impl<'a> FromIterator<(&'a [u8], f64)> for Indexed {
+    /// The members must be distinct.
+    fn from_iter<I: IntoIterator<Item = (&'a [u8], f64)>>(members: I) -> Indexed {
+        let mut set = Indexed::default();
+        members.into_iter().for_each(|(member, score)| set.add(Key::new(member), score));
+        set
+    }
+}
+
+impl Large for Indexed {
+    fn share(&self) -> Box<dyn Large> {
+        Box::new(self.clone())
+    }
+
+    fn allocations(&self) -> usize {
+        self.table.len()
+    }
+
+    fn memory_usage(&self, samples: usize) -> usize {
+        let sampled: usize = self.table.iter().take(samples).map(Member::memory_usage).sum();
+        let members = sampled as f64 / samples.min(self.table.len()).max(1) as f64 * self.table.len() as f64;
+        size_of::<Indexed>() + self.table.overhead() + self.tree.overhead() + members as usize
+    }
+
+    fn prefetch(&self, member: &[u8], stage: Stage) {
+        self.table.prefetch(Key::new(member), stage);
+    }
+}
+
+/// Walks a leaf at a time, and finds the next one from the root.
+#[derive(Clone)]
+pub struct Iter<'a> {
+    tree: &'a Tree,
+    ranks: Range<usize>,
+    front: slice::Iter<'a, Scored>,
+    back: slice::Iter<'a, Scored>,
+}
+
+impl<'a> Iterator for Iter<'a> {
+    type Item = (&'a [u8], f64);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.front.len() == 0 && !self.ranks.is_empty() {
+            self.front = self.tree.run(&self.ranks, self.ranks.start).iter();
+        }
+        self.ranks.next().and(self.front.next()).map(|scored| (scored.member.bytes(), scored.score))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.ranks.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for Iter<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        if self.back.len() == 0 && !self.ranks.is_empty() {
+            self.back = self.tree.run(&self.ranks, self.ranks.end - 1).iter();
+        }
+        self.ranks.next_back().and(self.back.next_back()).map(|scored| (scored.member.bytes(), scored.score))
+    }
+}
+
+impl ExactSizeIterator for Iter<'_> {}
