@@ -6,5 +6,7 @@ pub mod support;
 
 mod config;
 mod expiry;
+mod keys;
 mod pubsub;
+mod string;
 mod transaction;
