@@ -71,7 +71,8 @@ pub const SCENES: &[Scene] = &[
     scene("stream", EVERY_SIZE, "XADD log {seq}-1 event expired key [20]", &[
         ("XRANGE",           cpu("XRANGE log {i} + COUNT 10")),
         ("XREAD",            cpu("XREAD COUNT 10 STREAMS log {i}")),
-        ("XREADGROUP, XACK", cpu("XGROUP SETID log g {i}; XREADGROUP GROUP g c COUNT 1 STREAMS log >; XACK log g {i}-1")),
+        ("XREADGROUP, XACK", cpu("XGROUP SETID log g {i}; XREADGROUP GROUP g c COUNT 1 STREAMS log >; \
+                                  XACK log g {i}-1")),
         ("XADD",             cpu("XADD log MAXLEN ~ {size} * event expired key [20]")),
     ]).with_setup("XGROUP CREATE log g 0 MKSTREAM"),
     scene("bitmap", EVERY_SIZE, "SETBIT bits {seq} {2}", &[

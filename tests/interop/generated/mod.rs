@@ -36,7 +36,9 @@ macro_rules! families {
     };
 }
 
-families!(string keys list set sorted_set hash hash_expiry stream bitmap geo hyperloglog sort object transaction blocking);
+families! {
+    string keys list set sorted_set hash hash_expiry stream bitmap geo hyperloglog sort object transaction blocking
+}
 
 #[test]
 fn mixed() {
