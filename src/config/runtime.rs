@@ -14,7 +14,7 @@ pub enum SetError<'a> {
 }
 
 impl Config {
-    /// The name and value of each setting that a pattern matches. A name without wildcards comes back as it was spelled.
+    /// The name and value of each setting that a pattern matches. An exact name comes back as it was spelled.
     pub fn get<'a>(&self, patterns: &[&'a [u8]]) -> Vec<(&'a [u8], Vec<u8>)> {
         let patterns: Vec<_> =
             patterns.iter().map(|&pattern| (pattern, pattern.iter().any(|byte| b"*?[".contains(byte)))).collect();

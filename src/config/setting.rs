@@ -111,7 +111,8 @@ impl Setting {
 macro_rules! settings {
     ($($section:literal {$(
         $(#[doc = $help:literal])*
-        $field:ident $(or $alias:literal)?: $type:ty = $default:literal, $syntax:expr, $support:ident $(, $trait:ident)*;
+        $field:ident $(or $alias:literal)?: $type:ty = $default:literal,
+        $syntax:expr, $support:ident $(, $trait:ident)*;
     )*})*) => {
         /// The value of every setting. A field is named after its directive.
         #[derive(Clone)]

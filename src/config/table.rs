@@ -38,7 +38,7 @@ settings! {
     "Network" {
         /// TCP port. 0 turns TCP off.
         port: u16 = "6379", PORT, Works, FIXED;
-        /// Addresses to listen on. `*` is every IPv4 address, `::*` every IPv6 one, and a leading `-` makes one optional.
+        /// Addresses to listen on. `*` is every IPv4 address, `::*` every IPv6 one; a leading `-` makes one optional.
         bind: Vec<String> = "* -::*", Then(ListOf("address", checks::address), checks::bind), Works, FIXED;
         /// Path of a Unix socket to listen on.
         unixsocket: String = "", Text, Works, FIXED;
@@ -118,7 +118,8 @@ settings! {
         syslog_ident: String = "redis", Text, Dormant, FIXED;
         syslog_facility: &'static str = "local0", SYSLOG_FACILITIES, Dormant, FIXED;
         oom_score_adj: &'static str = "no", OneOf(&["no", "yes", "relative", "absolute"]), Unsupported;
-        oom_score_adj_values: Vec<i32> = "0 200 800", Then(ListOf("score", checks::oom_score), checks::oom_scores), Dormant;
+        oom_score_adj_values: Vec<i32> = "0 200 800",
+            Then(ListOf("score", checks::oom_score), checks::oom_scores), Dormant;
         locale_collate: String = "", Text, Unsupported;
     }
 
@@ -252,7 +253,8 @@ settings! {
         repl_diskless_sync: bool = "yes", YesNo, Dormant;
         repl_diskless_sync_delay: u64 = "5", Int(0, I32), Dormant;
         repl_diskless_sync_max_replicas: usize = "0", Int(0, I32), Dormant;
-        repl_diskless_load: &'static str = "disabled", OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), Dormant;
+        repl_diskless_load: &'static str = "disabled",
+            OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), Dormant;
         repl_rdb_channel: bool = "yes", YesNo, Dormant, HIDDEN;
         rdb_del_sync_files: bool = "no", YesNo, Dormant;
         propagation_error_behavior: &'static str = "ignore", OneOf(&["ignore", "panic", "panic-on-replicas"]), Dormant;
