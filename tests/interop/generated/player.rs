@@ -12,8 +12,8 @@ const DIVIDER: &str = "end of step";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Protocol {
-    Resp2 = 2,
-    Resp3 = 3,
+    Resp2,
+    Resp3,
 }
 
 pub struct Outcome {
@@ -37,7 +37,10 @@ impl Player {
     pub fn reset(&mut self, protocol: Protocol) {
         for connection in [&mut self.client, &mut self.listener] {
             *connection = self.server.client();
-            assert!(!connection.run(&format!("HELLO {}", protocol as u8)).is_error());
+            if let Protocol::Resp3 = protocol {
+                let greeting = connection.run("HELLO 3");
+                assert!(!greeting.is_error(), "{greeting:?}");
+            }
         }
         assert_eq!(self.client.run("FLUSHALL"), Reply::ok());
         assert!(!self.listener.run("PSUBSCRIBE *").is_error());
