@@ -1,5 +1,7 @@
 //! Commands for keys of any type: finding, removing, renaming and copying them.
 
+use smallvec::SmallVec;
+
 use super::prelude::*;
 use super::shared::scan::{ScanOptions, Scanned, parse_cursor, reply_cursor, selects};
 use crate::collections::entry::Entry;
@@ -137,8 +139,7 @@ fn arrive(db: &mut Db, key: Key, entry: Entry, report: impl FnOnce(&mut Db)) {
 
 fn keys(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let pattern = args.bytes()?;
-    let live = db.entries().filter(|entry| !entry.deadline().is_some_and(|deadline| db.is_past(deadline)));
-    let names = live.map(Entry::key).filter(|name| selects(pattern, name));
+    let names = db.entries().filter(|entry| !is_overdue(db, entry)).map(Entry::key).filter(|name| selects(pattern, name));
     reply.counted(Reply::array, |reply| names.inspect(|name| reply.bulk(name)).count());
     Ok(())
 }
@@ -146,19 +147,25 @@ fn keys(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 fn scan(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let cursor = parse_cursor(args.bytes()?)?;
     let options = ScanOptions::parse(args, Scanned::Keys)?;
-    let mut names = Words::default();
+    let is_wanted_type = |name: &str| options.type_name.is_none_or(|wanted| wanted.eq_ignore_ascii_case(name.as_bytes()));
+    let (mut listed, mut overdue) = (SmallVec::<[&[u8]; 32]>::new(), Words::default());
     let next = options.page(cursor, |cursor, seen| {
         db.scan(cursor, |entry| {
             *seen += 1;
-            names.extend(options.matches(entry.key()).then(|| entry.key()));
+            if !options.matches(entry.key()) {
+                return;
+            }
+            if is_overdue(db, entry) {
+                overdue.push(entry.key());
+            } else if is_wanted_type(entry.kind().name()) {
+                listed.push(entry.key());
+            }
         })
     });
-    let has_type =
-        |entry: &Entry| options.type_name.is_none_or(|name| name.eq_ignore_ascii_case(entry.kind().name().as_bytes()));
-    // Looking each key up expires those that are overdue.
-    let listed = names.iter().filter(|name| db.entry(Key::new(name), Lookup::Quiet).is_some_and(has_type));
     reply_cursor(reply, next);
-    reply.counted(Reply::array, |reply| listed.inspect(|name| reply.bulk(name)).count());
+    reply.bulks(listed);
+    // Looking them up expires them.
+    overdue.iter().for_each(|name| _ = db.entry(Key::new(name), Lookup::Quiet));
     Ok(())
 }
 
@@ -174,4 +181,8 @@ fn randomkey(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
     }
     reply.bulk_or_null(name);
     Ok(())
+}
+
+fn is_overdue(db: &Db, entry: &Entry) -> bool {
+    entry.deadline().is_some_and(|deadline| db.is_past(deadline))
 }
