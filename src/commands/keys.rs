@@ -139,7 +139,8 @@ fn arrive(db: &mut Db, key: Key, entry: Entry, report: impl FnOnce(&mut Db)) {
 
 fn keys(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let pattern = args.bytes()?;
-    let names = db.entries().filter(|entry| !is_overdue(db, entry)).map(Entry::key).filter(|name| selects(pattern, name));
+    let names =
+        db.entries().filter(|entry| !is_overdue(db, entry)).map(Entry::key).filter(|name| selects(pattern, name));
     reply.counted(Reply::array, |reply| names.inspect(|name| reply.bulk(name)).count());
     Ok(())
 }
@@ -147,7 +148,8 @@ fn keys(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 fn scan(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let cursor = parse_cursor(args.bytes()?)?;
     let options = ScanOptions::parse(args, Scanned::Keys)?;
-    let is_wanted_type = |name: &str| options.type_name.is_none_or(|wanted| wanted.eq_ignore_ascii_case(name.as_bytes()));
+    let is_wanted_type =
+        |name: &str| options.type_name.is_none_or(|wanted| wanted.eq_ignore_ascii_case(name.as_bytes()));
     let (mut listed, mut overdue) = (SmallVec::<[&[u8]; 32]>::new(), Words::default());
     let next = options.page(cursor, |cursor, seen| {
         db.scan(cursor, |entry| {

@@ -4,7 +4,7 @@ use hashbrown::HashTable;
 
 use super::row::{self, Categories, Family, Row, category};
 use crate::keyspace::Key;
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, Result, excerpt};
 
 /// How much of a client's words an error quotes.
 const MAX_QUOTED: usize = 128;
@@ -134,9 +134,4 @@ fn hash(name: &[u8]) -> u64 {
 fn is_named(lower_case: &str, name: &[u8]) -> bool {
     lower_case.len() == name.len()
         && lower_case.bytes().zip(name).all(|(known, sent)| known == sent.to_ascii_lowercase())
-}
-
-/// Redis formats these errors as C strings, which end at a zero byte.
-fn excerpt(word: &[u8], most: usize) -> &[u8] {
-    &word[..word.iter().take(most).take_while(|&&byte| byte != 0).count()]
 }

@@ -29,10 +29,10 @@ impl Error {
         Error::Reply(Cow::Borrowed(text.as_bytes()))
     }
 
-    /// An error whose text quotes a client's bytes.
+    /// An error whose text quotes a client's bytes, each part up to any zero byte.
     #[cold]
     pub fn join(parts: &[&[u8]]) -> Error {
-        Error::Reply(parts.concat().into())
+        Error::Reply(parts.iter().flat_map(|part| excerpt(part, usize::MAX)).copied().collect())
     }
 
     #[cold]
@@ -52,4 +52,9 @@ impl From<String> for Error {
     fn from(text: String) -> Error {
         Error::Reply(text.into_bytes().into())
     }
+}
+
+/// What an error quotes of a client's word. Redis formats errors from C strings, which end at a zero byte.
+pub fn excerpt(word: &[u8], most: usize) -> &[u8] {
+    &word[..word.iter().take(most).take_while(|&&byte| byte != 0).count()]
 }

@@ -69,7 +69,9 @@ fn parse_bulks<'a>(
         };
         if input[progress.at] != b'$' {
             let got = &input[progress.at..=progress.at];
-            return Err(Stop::Invalid(Error::join(&[b"ERR Protocol error: expected '$', got '", got, b"'"])));
+            return Err(Stop::Invalid(Error::Reply(
+                [b"ERR Protocol error: expected '$', got '", got, b"'"].concat().into(),
+            )));
         }
         let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= limits.max_bulk);
         let len = len.ok_or_else(|| invalid("invalid bulk length"))?;

@@ -41,14 +41,15 @@ fn a_deadline_is_set_under_conditions_and_read_to_the_nearest_unit() {
 #[test]
 fn expire_checks_its_options_before_its_time() {
     transcript(
-        "
+        r#"
+        a> EXPIRE k 1 "cut\x00short"        < -ERR Unsupported option cut
         a> EXPIRE k soon Maybe              < -ERR Unsupported option Maybe
         a> EXPIRE k 1 NX GT                 < -ERR NX and XX, GT or LT options at the same time are not compatible
         a> EXPIRE k 1 GT LT                 < -ERR GT and LT options at the same time are not compatible
         a> EXPIRE k soon                    < -ERR value is not an integer or out of range
         a> EXPIRE k -9223372036854775807    < -ERR invalid expire time in 'expire' command
         a> PEXPIRE k 9223372036854775807    < -ERR invalid expire time in 'pexpire' command
-        ",
+        "#,
     );
 }
 

@@ -9,7 +9,7 @@ const NOT_STRINGS: Error = Error::new("ERR The specified keys must contain strin
 const LEN_WITH_IDX: Error = Error::new("ERR If you want both the length and indexes, please just use IDX.");
 const TOO_LARGE: Error = Error::new("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
 
-/// What Redis needs for each pair of positions. keybell needs less, but the same limit also bounds the time.
+/// What Redis needs for each pair of positions. keybell needs no more, but the same limit also bounds the time.
 const BYTES_PER_CELL: usize = 4;
 
 pub fn lcs(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
