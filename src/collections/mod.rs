@@ -3,7 +3,9 @@
 //! Nothing here knows of commands, locks or clients.
 
 pub mod entry;
+pub mod hash;
 pub mod packed;
+pub mod set;
 pub mod sorted_set;
 pub mod string;
 pub mod table;

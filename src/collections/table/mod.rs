@@ -8,6 +8,7 @@
 //! segment. So extending or cancelling a timer touches no index and leaves nothing stale behind: a bound that has
 //! become too low costs one look at its bucket, which raises it.
 
+mod entries;
 mod segment;
 #[cfg(test)]
 mod tests;

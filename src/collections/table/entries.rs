@@ -1,0 +1,46 @@
+//! A table of entries as the large form of a value: a set's members, or a hash's fields with their values.
+
+use super::{Key, Stage, Table};
+use crate::clock::Millis;
+use crate::collections::entry::Entry;
+use crate::collections::value::Large;
+
+impl Table<Entry> {
+    /// Removes the entries that one [`Table::visit_due`] finds, and shows each to `visit`.
+    pub fn remove_due(&mut self, mut visit: impl FnMut(&Entry)) {
+        let (mut names, mut lengths) = (Vec::new(), Vec::new());
+        self.visit_due(|entry| {
+            visit(entry);
+            names.extend_from_slice(entry.key());
+            lengths.push(entry.key().len());
+        });
+        let mut rest = &names[..];
+        for name in lengths.into_iter().filter_map(|len| rest.split_off(..len)) {
+            self.remove(Key::new(name));
+        }
+    }
+}
+
+impl Large for Table<Entry> {
+    fn share(&self) -> Box<dyn Large> {
+        Box::new(self.clone())
+    }
+
+    fn allocations(&self) -> usize {
+        self.len()
+    }
+
+    fn memory_usage(&self, samples: usize) -> usize {
+        let samples = samples.min(self.len()).max(1);
+        let sampled: usize = self.iter().take(samples).map(|entry| entry.memory_usage(1)).sum();
+        size_of::<Self>() + self.overhead() + (sampled as u128 * self.len() as u128 / samples as u128) as usize
+    }
+
+    fn next_due(&self) -> Millis {
+        Table::next_due(self)
+    }
+
+    fn prefetch(&self, member: &[u8], stage: Stage) {
+        Table::prefetch(self, Key::new(member), stage);
+    }
+}
