@@ -1,7 +1,9 @@
 //! What several families of commands have in common.
 
 pub mod deadline;
+pub mod members;
 pub mod mpop;
 pub mod range;
+pub mod sample;
 pub mod scan;
 pub mod timeout;
