@@ -24,7 +24,9 @@ fn main() {
     let threads = asked.unwrap_or_else(|| thread::available_parallelism().map_or(2, NonZero::get));
     let engines: Vec<_> = (0..threads).map(|_| filled_engine(threads)).collect();
     println!("Millions of commands a second, median of {ROUNDS} rounds, {KEYS} keys\n");
-    println!("| Command | 1 thread | {threads} threads, a keyspace each | {threads} threads, one keyspace | Shared / apart |");
+    println!(
+        "| Command | 1 thread | {threads} threads, a keyspace each | {threads} threads, one keyspace | Shared / apart |"
+    );
     println!("| --- | --- | --- | --- | --- |");
     for template in ["GET key", "SET key value", "SET key value EX 3600"] {
         let scripts: Vec<_> = (0..threads).map(|seed| script(template, seed as u64)).collect();

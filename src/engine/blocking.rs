@@ -38,11 +38,16 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn serve_waiters(&self, db: &mut Db, key: &[u8]) {
-        let mut last: Option<Arc<Waiter>> = None;
-        while let Some(waiter) = db.next_waiter(Key::new(key), last.as_deref()) {
-            self.retry(db, &waiter);
-            last = Some(waiter);
+    #[inline(never)]
+    pub(super) fn serve_ready_keys(&self, db: &mut Db) {
+        while let Some((database, key)) = db.next_ready() {
+            let mut last: Option<Arc<Waiter>> = None;
+            db.within(database, |db| {
+                while let Some(waiter) = db.next_waiter(Key::new(&key), last.as_deref()) {
+                    self.retry(db, &waiter);
+                    last = Some(waiter);
+                }
+            });
         }
     }
 

@@ -36,7 +36,7 @@ impl Context<'_, '_> {
         } else {
             self.db.lock(request.keys)?
         }
-        self.call(command, request.words, reply)?;
+        self.call_with(command, Args::new(request.words, command.name_words).knowing(request.keys), reply)?;
         if let Some(wait) = self.db.take_wait() {
             self.block(*wait, request, reply.protocol);
         }
@@ -49,9 +49,13 @@ impl Context<'_, '_> {
     }
 
     /// Runs a command whose keys are locked, and writes its reply or its error. Fails only with [`Error::NeedsGate`].
-    #[inline]
     pub fn call(&mut self, command: &Command, words: &[&[u8]], reply: &mut Reply) -> Result<()> {
-        let (mut args, mark) = (Args::new(words, command.name_words), reply.mark());
+        self.call_with(command, Args::new(words, command.name_words), reply)
+    }
+
+    #[inline(always)]
+    fn call_with(&mut self, command: &Command, mut args: Args, reply: &mut Reply) -> Result<()> {
+        let (words, mark) = (args.request(), reply.mark());
         let outcome = match command.row.handler {
             Handler::Data(handler) => handler(&mut self.db, &mut args, reply),
             Handler::Server(handler) => handler(self, &mut args, reply),
@@ -127,10 +131,10 @@ impl Context<'_, '_> {
 
 impl Engine {
     /// Serves the blocked clients that a unit of work has something for, then commits it.
-    #[inline]
+    #[inline(always)]
     pub fn finish_unit(&self, db: &mut Db) {
-        while let Some((database, key)) = db.next_ready() {
-            db.within(database, |db| self.serve_waiters(db, &key));
+        if db.has_ready() {
+            self.serve_ready_keys(db);
         }
         db.commit();
     }

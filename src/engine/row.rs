@@ -1,6 +1,5 @@
 //! The vocabulary of the command table. One row states all that the server knows about a command.
 
-use std::iter::StepBy;
 use std::ops::Range;
 
 use super::Context;
@@ -211,8 +210,8 @@ pub const fn found_keys(find: fn(&[&[u8]]) -> Range<usize>, usage: KeyUse) -> Ke
 
 impl KeySpec {
     /// The indices of the keys among the words of a request.
-    #[inline]
-    pub fn positions(&self, words: &[&[u8]]) -> StepBy<Range<usize>> {
+    #[inline(always)]
+    pub fn positions(&self, words: &[&[u8]]) -> impl Iterator<Item = usize> + use<> {
         let (span, step) = match self.find {
             Find::Range { first, last: last @ 0.., step } => (first..last as usize + 1, step),
             Find::Range { first, last, step } => (first..words.len().saturating_add_signed(last + 1), step),
@@ -222,6 +221,12 @@ impl KeySpec {
             }
             Find::Custom(find) => (find(words), 1),
         };
-        (span.start..span.end.min(words.len())).step_by(step)
+        // `step_by` would divide.
+        let (mut next, end) = (span.start, span.end.min(words.len()));
+        std::iter::from_fn(move || {
+            let position = (next < end).then_some(next)?;
+            next += step;
+            Some(position)
+        })
     }
 }

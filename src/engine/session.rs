@@ -87,9 +87,16 @@ impl Session {
     }
 
     /// Moves what others have sent to this client behind its replies. An answer ends its wait.
-    #[inline]
+    #[inline(always)]
     pub fn collect_mail(&mut self, reply: &mut Reply) {
-        if self.client.mailbox.has_mail() && self.client.mailbox.collect(&mut reply.output) {
+        if self.client.mailbox.has_mail() {
+            self.open_mail(reply);
+        }
+    }
+
+    #[inline(never)]
+    fn open_mail(&mut self, reply: &mut Reply) {
+        if self.client.mailbox.collect(&mut reply.output) {
             self.waiter = None;
             self.client.profile.lock().waiter = None;
         }

@@ -11,7 +11,7 @@ const MAX_QUOTED: usize = 128;
 
 pub struct CommandTable {
     commands: Vec<Command>,
-    by_name: HashTable<usize>,
+    by_name: HashTable<(Name, usize)>,
 }
 
 pub struct Command {
@@ -22,6 +22,8 @@ pub struct Command {
     /// How many of a request's words name it: two for a subcommand.
     pub name_words: usize,
     subcommands: Vec<usize>,
+    /// Its `Name` is all of it, and holds only letters.
+    is_plain: bool,
 }
 
 impl CommandTable {
@@ -35,6 +37,7 @@ impl CommandTable {
                 id,
                 name_words: 1 + usize::from(container.is_some()),
                 subcommands: vec![],
+                is_plain: row.name.len() <= 16 && row.name.bytes().all(|byte| byte.is_ascii_lowercase()),
             });
             match container {
                 Some(name) => {
@@ -42,8 +45,8 @@ impl CommandTable {
                     container.expect("a container comes before its subcommands").subcommands.push(id);
                 }
                 None => {
-                    _ = by_name
-                        .insert_unique(hash(row.name.as_bytes()), id, |&id| hash(commands[id].row.name.as_bytes()))
+                    let name = Name::of(row.name.as_bytes());
+                    by_name.insert_unique(name.hash(), (name, id), |(name, _): &(Name, usize)| name.hash());
                 }
             }
         }
@@ -66,11 +69,13 @@ impl CommandTable {
     }
 
     /// The command or subcommand that a request names.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Command> {
-        let name = *words.first()?;
-        let id = self.by_name.find(hash(name), |&id| is_named(self.commands[id].row.name, name))?;
-        let command = &self.commands[*id];
+        let (name, short) = words.first().map(|&name| (name, Name::of(name)))?;
+        let command = &self.commands[self.by_name.find(short.hash(), |(known, _)| *known == short)?.1];
+        if !command.is_plain && !is_named(command.row.name, name) {
+            return None;
+        }
         let Some(sub) = words.get(1).filter(|_| !command.subcommands.is_empty()) else { return Some(command) };
         let mut subcommands = command.subcommands.iter().map(|&id| &self.commands[id]);
         subcommands.find(|candidate| is_named(&candidate.row.name[name.len() + 1..], sub))
@@ -101,7 +106,7 @@ impl CommandTable {
 
 impl Command {
     /// Appends the keys of a request. They are all that its handler may touch, unless it is exclusive.
-    #[inline]
+    #[inline(always)]
     pub fn keys<'a>(&self, words: &[&'a [u8]], mut each: impl FnMut(Key<'a>)) {
         for spec in self.row.keys {
             spec.positions(words).for_each(|position| each(Key::new(words[position])));
@@ -123,14 +128,35 @@ impl Command {
     }
 }
 
-/// The same in any case, and cheap for a long word. The table is fixed, so nobody can flood it.
-#[inline]
-fn hash(name: &[u8]) -> u64 {
-    let folded = name.iter().take(8).fold(name.len() as u64, |folded, &byte| folded << 7 ^ u64::from(byte | 0x20));
-    folded.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+/// The two ends of a name with the case bit set in every byte, which compare in a few instructions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Name {
+    ends: [u64; 2],
+    len: usize,
 }
 
-#[inline]
+impl Name {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Name {
+        let ends = if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
+            [u64::from_le_bytes(*first), u64::from_le_bytes(*last)]
+        } else if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
+            [u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into()]
+        } else if let (Some(first), Some(last)) = (name.first_chunk(), name.last_chunk()) {
+            [u16::from_le_bytes(*first).into(), u16::from_le_bytes(*last).into()]
+        } else {
+            [0, 0]
+        };
+        Name { ends: ends.map(|end| end | u64::from_le_bytes([0x20; 8])), len: name.len() }
+    }
+
+    /// The table is fixed, so nobody can flood it.
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        (self.ends[0] ^ self.ends[1].rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+    }
+}
+
 fn is_named(lower_case: &str, name: &[u8]) -> bool {
     lower_case.len() == name.len()
         && lower_case.bytes().zip(name).all(|(known, sent)| known == sent.to_ascii_lowercase())

@@ -104,8 +104,7 @@ impl Context<'_, '_> {
                 return self.stop_parsing(stop, reply);
             }
             if window.keys.len() > 1 {
-                self.db.prefetch(&window.keys[..window.keys.len().min(MAX_PREFETCH)]);
-                self.db.prefetch_members(&window.members);
+                self.db.prefetch(&window.keys[..window.keys.len().min(MAX_PREFETCH)], &window.members);
             }
             for parsed in &window.requests {
                 let (words, keys) = (&window.words[parsed.words.clone()], &window.keys[parsed.keys.clone()]);
@@ -150,7 +149,7 @@ impl<'i> Window<'i> {
         Window { words: Vec::with_capacity(words), keys: Vec::with_capacity(words / 2), ..Window::default() }
     }
 
-    #[inline]
+    #[inline(never)]
     fn fill(&mut self, engine: &Engine, mut input: &'i [u8], limits: Limits, arena: &'i Bump) -> Result<(), Stop> {
         self.requests.clear();
         self.words.clear();

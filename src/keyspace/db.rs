@@ -6,11 +6,15 @@ use super::gate::Pass;
 use super::shard::{Shard, shard_of};
 use super::{Globals, Key, Keyspace, Local, Ticket, Wait};
 use crate::clock::{Millis, Time};
-use crate::collections::table::Stage;
+use crate::collections::entry::Entry;
+use crate::collections::table::{Probe, Stage, Table};
 use crate::config::Config;
 use crate::protocol::{Error, Result};
 use crate::pubsub::{Hub, TopicKind};
 use crate::stats::Stats;
+
+/// How many shards a prefetch holds at a time.
+const PREFETCH_AT_ONCE: usize = 32;
 
 pub struct Db<'a> {
     pub(super) keyspace: &'a Keyspace,
@@ -123,7 +127,7 @@ impl Db<'_> {
     }
 
     /// Locks all that changing `keys` can touch, in place of what is held.
-    #[inline]
+    #[inline(always)]
     pub fn lock(&mut self, keys: &[Key]) -> Result<()> {
         self.pass.lock(keys.iter().map(|&key| shard_of(key)));
         if keys.iter().any(|&key| self.waiters_reach_other_keys(key)) { self.exclusive() } else { Ok(()) }
@@ -149,7 +153,7 @@ impl Db<'_> {
     }
 
     /// Ends a unit: its records enter the log, then its messages are posted, and only then are its shards released.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self) {
         self.keyspace.journal.commit(&mut self.pass.local().1.unit);
         self.post();
@@ -167,35 +171,35 @@ impl Db<'_> {
         self.pass.all_locals().map(|local| &mut local.stats)
     }
 
-    /// Starts to load what looking up `keys` will read, so that their cache misses overlap.
-    #[inline]
-    pub fn prefetch(&self, keys: &[Key]) {
-        keys.iter().for_each(|&key| self.pass.prefetch_shard(shard_of(key)));
-        for stage in [Stage::Bucket, Stage::Item] {
-            for &key in keys {
-                self.pass.glance(shard_of(key), |shard| {
-                    if let Some(store) = shard.stores.get(self.index) {
-                        store.table.prefetch(key, stage);
-                    }
-                });
+    /// Starts to load what looking up `keys` will read, and `members` of the large collections at their keys, so
+    /// that the cache misses overlap. It skips shards that others hold.
+    pub fn prefetch(&mut self, keys: &[Key], members: &[(Key, &[u8])]) {
+        for keys in keys.chunks(PREFETCH_AT_ONCE) {
+            keys.iter().for_each(|&key| self.pass.prefetch_shard(shard_of(key)));
+            keys.iter().for_each(|&key| self.pass.try_lock(shard_of(key)));
+            let mut probes = [const { None }; PREFETCH_AT_ONCE];
+            for (probe, &key) in probes.iter_mut().zip(keys) {
+                *probe = self.table_if_held(key).and_then(|table| table.probe(key));
             }
-        }
-    }
-
-    /// The same for members of large collections, each with its key.
-    pub fn prefetch_members(&self, members: &[(Key, &[u8])]) {
-        for stage in [Stage::Bucket, Stage::Item] {
-            for &(key, member) in members {
-                self.pass.glance(shard_of(key), |shard| {
-                    if let Some(large) = shard.find(self.index, key).and_then(|(_, entry)| entry.boxed()) {
+            probes[..keys.len()].iter().flatten().for_each(Probe::prefetch_item);
+            for stage in [Stage::Bucket, Stage::Item] {
+                for &(key, member) in members {
+                    if let Some(large) = self.table_if_held(key).and_then(|table| table.get(key)?.boxed()) {
                         large.prefetch(member, stage);
                     }
-                });
+                }
             }
+            self.pass.unlock();
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn table_if_held(&self, key: Key) -> Option<&Table<Entry>> {
+        let shard = self.pass.holds(shard_of(key)).then(|| self.pass.shard(shard_of(key)))?;
+        Some(&shard.stores.get(self.index)?.table)
+    }
+
+    #[inline(always)]
     fn post(&mut self) {
         let (globals, local) = self.pass.local();
         local.courier.post(&globals.hub);

@@ -40,6 +40,7 @@ impl Db<'_> {
     }
 
     /// Removes what is due by `time`, and says where the key is if anything is left of it.
+    #[inline(never)]
     pub(super) fn expire(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {
         if self.at(key, slot).deadline().is_none_or(|deadline| deadline > time) {
             return Some(slot);

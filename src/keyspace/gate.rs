@@ -7,7 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
@@ -15,6 +15,8 @@ use parking_lot::lock_api::RawMutex as _;
 use crate::memory;
 
 pub const SHARDS: usize = 512;
+const NOBODY: u32 = u32::MAX;
+const NO_SHARD: u16 = u16::MAX;
 
 /// Guards one `G` (the globals), an `L` for each slot, and an `S` for each shard.
 pub struct Gate<G, L, S> {
@@ -30,6 +32,9 @@ pub struct Gate<G, L, S> {
 #[repr(C, align(64))]
 struct Guarded<T> {
     lock: RawMutex,
+    /// For a locked shard, its holder's slot and the shard that it locked before. Only the holder writes these.
+    holder: AtomicU32,
+    locked_before: AtomicU16,
     value: UnsafeCell<T>,
 }
 
@@ -49,7 +54,14 @@ impl<G, L, S> Gate<G, L, S> {
         S: Default,
     {
         fn guarded<T: Default>(count: usize) -> Box<[Guarded<T>]> {
-            (0..count).map(|_| Guarded { lock: RawMutex::INIT, value: UnsafeCell::default() }).collect()
+            (0..count)
+                .map(|_| Guarded {
+                    lock: RawMutex::INIT,
+                    holder: NOBODY.into(),
+                    locked_before: NO_SHARD.into(),
+                    value: UnsafeCell::default(),
+                })
+                .collect()
         }
         let shards = guarded(SHARDS).try_into().unwrap_or_else(|_| unreachable!());
         Gate {
@@ -87,7 +99,7 @@ impl<G, L, S> Gate<G, L, S> {
             }
         };
         USUAL_SLOT.set(slot);
-        Some(Pass { gate: self, slot, ticket, exclusive: false, locked: ShardSet::default() })
+        Some(Pass { gate: self, slot, ticket, exclusive: false, last_locked: NO_SHARD })
     }
 }
 
@@ -97,7 +109,8 @@ pub struct Pass<'a, G, L, S> {
     slot: usize,
     ticket: Option<Ticket<'a>>,
     exclusive: bool,
-    locked: ShardSet,
+    /// The head of a list of the shards that it has locked.
+    last_locked: u16,
 }
 
 impl<G, L, S> Pass<'_, G, L, S> {
@@ -130,43 +143,46 @@ impl<G, L, S> Pass<'_, G, L, S> {
     }
 
     /// Locks a set of shards, in place of those held.
+    #[inline(always)]
+    pub fn lock(&mut self, mut shards: impl ExactSizeIterator<Item = usize>) {
+        if self.exclusive {
+            return;
+        }
+        self.unlock();
+        if shards.len() > 1 {
+            self.lock_in_order(shards);
+        } else if let Some(shard) = shards.next() {
+            self.gate.shards[shard].lock.lock();
+            self.note_locked(shard);
+        }
+    }
+
+    /// Adds a shard to those held, unless that would mean waiting. So the order does not matter.
     #[inline]
-    pub fn lock(&mut self, shards: impl Iterator<Item = usize>) {
-        if !self.exclusive {
-            self.unlock();
-            // The set is built apart, so that a panic in the iterator cannot leave it claiming a lock.
-            let mut wanted = ShardSet::default();
-            shards.for_each(|shard| wanted.insert(shard));
-            wanted.for_each(|shard| self.gate.shards[shard].lock.lock());
-            self.locked = wanted;
+    pub fn try_lock(&mut self, shard: usize) {
+        if !self.exclusive && self.gate.shards[shard].lock.try_lock() {
+            self.note_locked(shard);
+        }
+    }
+
+    #[inline(always)]
+    pub fn unlock(&mut self) {
+        while let Some(guarded) = self.gate.shards.get(usize::from(self.last_locked)) {
+            self.last_locked = guarded.locked_before.load(Relaxed);
+            guarded.holder.store(NOBODY, Relaxed);
+            // SAFETY: the list holds exactly the shards that this pass has locked.
+            unsafe { guarded.lock.unlock() };
         }
     }
 
     #[inline]
-    pub fn unlock(&mut self) {
-        if !self.locked.is_empty() {
-            // SAFETY: `locked` holds exactly the shards that this pass has locked.
-            self.locked.for_each(|shard| unsafe { self.gate.shards[shard].lock.unlock() });
-            self.locked = ShardSet::default();
-        }
+    pub fn holds(&self, shard: usize) -> bool {
+        self.gate.shards[shard].holder.load(Relaxed) == self.slot as u32 || self.exclusive
     }
 
     #[inline]
     pub fn prefetch_shard(&self, shard: usize) {
         memory::prefetch(&self.gate.shards[shard]);
-    }
-
-    /// Looks at a shard that is not locked, unless that would mean waiting.
-    #[inline]
-    pub fn glance(&self, shard: usize, look: impl FnOnce(&S)) {
-        let guarded = &self.gate.shards[shard];
-        if guarded.lock.try_lock() {
-            // SAFETY: the lock is held for the call, and by this thread.
-            unsafe {
-                look(&*guarded.value.get());
-                guarded.lock.unlock();
-            }
-        }
     }
 
     #[inline]
@@ -209,8 +225,29 @@ impl<G, L, S> Pass<'_, G, L, S> {
 
     #[inline]
     fn held(&self, shard: usize) -> *mut S {
-        assert!(self.exclusive || self.locked.contains(shard), "a command used a key that its row does not declare");
+        assert!(self.holds(shard), "a command used a key that its row does not declare");
         self.gate.shards[shard].value.get()
+    }
+
+    #[inline(never)]
+    fn lock_in_order(&mut self, shards: impl Iterator<Item = usize>) {
+        let mut wanted = [0_u64; SHARDS / 64];
+        shards.for_each(|shard| wanted[shard / 64] |= 1 << (shard % 64));
+        for (index, mut word) in wanted.into_iter().enumerate() {
+            while word != 0 {
+                let shard = 64 * index + word.trailing_zeros() as usize;
+                self.gate.shards[shard].lock.lock();
+                self.note_locked(shard);
+                word &= word - 1;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn note_locked(&mut self, shard: usize) {
+        let guarded = &self.gate.shards[shard];
+        guarded.holder.store(self.slot as u32, Relaxed);
+        guarded.locked_before.store(std::mem::replace(&mut self.last_locked, shard as u16), Relaxed);
     }
 
     fn other_slots(&self) -> impl Iterator<Item = &Guarded<L>> {
@@ -230,43 +267,4 @@ impl<G, L, S> Drop for Pass<'_, G, L, S> {
             self.gate.slots[self.slot].lock.unlock();
         }
     }
-}
-
-#[derive(Default)]
-struct ShardSet {
-    words: [u64; SHARDS / 64],
-    /// Which words are not zero.
-    summary: u64,
-}
-
-impl ShardSet {
-    #[inline]
-    fn insert(&mut self, shard: usize) {
-        self.words[shard / 64] |= 1 << (shard % 64);
-        self.summary |= 1 << (shard / 64);
-    }
-
-    #[inline]
-    fn contains(&self, shard: usize) -> bool {
-        self.words[shard / 64] >> (shard % 64) & 1 == 1
-    }
-
-    #[inline]
-    fn is_empty(&self) -> bool {
-        self.summary == 0
-    }
-
-    #[inline]
-    fn for_each(&self, mut visit: impl FnMut(usize)) {
-        ones(self.summary).for_each(|word| ones(self.words[word]).for_each(|bit| visit(word * 64 + bit)));
-    }
-}
-
-#[inline]
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
-        bits &= bits - 1;
-        Some(lowest)
-    })
 }

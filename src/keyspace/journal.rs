@@ -47,9 +47,13 @@ impl Journal {
 
     #[inline]
     pub(super) fn commit(&self, unit: &mut Unit) {
-        if unit.records == 0 {
-            return;
+        if unit.records > 0 {
+            self.append(unit);
         }
+    }
+
+    #[inline(never)]
+    fn append(&self, unit: &mut Unit) {
         let mut tail = self.tail.lock();
         if tail.database.replace(unit.last_database) != Some(unit.first_database) {
             select(&mut tail.bytes, unit.first_database);

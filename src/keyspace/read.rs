@@ -34,9 +34,9 @@ impl Db<'_> {
     }
 
     /// An entry of any type.
-    #[inline]
+    #[inline(never)]
     pub fn entry(&mut self, key: Key, lookup: Lookup) -> Option<&Entry> {
-        let slot = self.locate(key, lookup)?;
+        let slot = self.look_up(key, lookup)?;
         Some(self.at(key, slot))
     }
 
@@ -51,8 +51,13 @@ impl Db<'_> {
         self.pass.shard(shard_of(key)).find(self.index, key).map(|(_, entry)| entry)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn locate(&mut self, key: Key, lookup: Lookup) -> Option<Slot> {
+        self.look_up(key, lookup)
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, key: Key, lookup: Lookup) -> Option<Slot> {
         let slot = match self.pass.shard(shard_of(key)).find(self.index, key) {
             Some((slot, entry)) => {
                 if matches!(lookup, Lookup::Read | Lookup::Write) {
@@ -73,7 +78,7 @@ impl Db<'_> {
         slot
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn at(&self, key: Key, slot: Slot) -> &Entry {
         self.pass.shard(shard_of(key)).stores[self.index].table.at(slot)
     }

@@ -79,6 +79,7 @@ impl Db<'_> {
             && flags.intersects(SUBKEY_CHANNELS)
     }
 
+    #[inline(never)]
     fn notify(&mut self, key: Key, event: Event) {
         let (globals, local) = self.pass.local();
         let is_expiry = matches!(event, Event::Expired | Event::Hexpired);

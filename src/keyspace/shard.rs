@@ -21,7 +21,7 @@ pub fn shard_of(key: Key) -> usize {
 }
 
 impl Shard {
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, database: usize, key: Key) -> Option<(Slot, &Entry)> {
         self.stores.get(database)?.table.find(key)
     }

@@ -58,12 +58,18 @@ struct Queue {
 
 impl Waiters {
     /// Marks a key's queue for serving, and says whether it has one that was not marked yet.
+    #[inline(never)]
     pub fn mark_ready(&mut self, database: usize, key: &[u8]) -> bool {
         self.queue(database, key).is_some_and(|queue| !std::mem::replace(&mut queue.is_ready, true))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
         self.0.keys().map(|key| &**key)
+    }
+
+    #[inline(never)]
+    fn reach_other_keys(&self, key: &[u8]) -> bool {
+        self.0.get(key).is_some_and(|queues| queues.iter().any(|queue| queue.reaching_other_keys > 0))
     }
 
     fn queue(&mut self, database: usize, key: &[u8]) -> Option<&mut Queue> {
@@ -129,8 +135,12 @@ impl Db<'_> {
         was_waiting
     }
 
-    /// The next key, with its database, that has changed while clients wait for it.
     #[inline]
+    pub fn has_ready(&mut self) -> bool {
+        !self.pass.local().1.ready.is_empty()
+    }
+
+    /// The next key, with its database, that has changed while clients wait for it.
     pub fn next_ready(&mut self) -> Option<(usize, Box<[u8]>)> {
         let (database, name) = self.pass.local().1.ready.pop_front()?;
         let waiters = self.pass.open(shard_of(Key::new(&name))).0.waiters.as_mut();
@@ -159,7 +169,6 @@ impl Db<'_> {
     /// Whether serving the clients that wait for `key`, in any database, could touch other keys.
     #[inline]
     pub(super) fn waiters_reach_other_keys(&self, key: Key) -> bool {
-        let queues = self.pass.shard(shard_of(key)).waiters.as_ref().and_then(|waiters| waiters.0.get(key.bytes));
-        queues.is_some_and(|queues| queues.iter().any(|queue| queue.reaching_other_keys > 0))
+        self.pass.shard(shard_of(key)).waiters.as_ref().is_some_and(|waiters| waiters.reach_other_keys(key.bytes))
     }
 }

@@ -37,6 +37,7 @@ impl Watched {
 }
 
 impl Watches {
+    #[inline(never)]
     pub fn trip(&self, database: usize, key: &[u8]) {
         let watchers = self.0.get(key).into_iter().flatten();
         watchers

@@ -9,13 +9,21 @@ use crate::text::number::{parse_float, parse_int};
 pub struct Args<'a> {
     words: &'a [&'a [u8]],
     next: usize,
+    /// The keys that the dispatcher has hashed and the handler has not taken yet.
+    hashed: &'a [Key<'a>],
 }
 
 impl<'a> Args<'a> {
     /// `skip` is how many of the words name the command.
     #[inline]
     pub fn new(words: &'a [&'a [u8]], skip: usize) -> Args<'a> {
-        Args { words, next: skip }
+        Args { words, next: skip, hashed: &[] }
+    }
+
+    /// Saves hashing the request's keys again.
+    #[inline]
+    pub fn knowing(self, keys: &'a [Key<'a>]) -> Args<'a> {
+        Args { hashed: keys, ..self }
     }
 
     /// The whole request, from the command's name on.
@@ -46,9 +54,16 @@ impl<'a> Args<'a> {
         Ok(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Key<'a>> {
-        self.bytes().map(Key::new)
+        let bytes = self.bytes()?;
+        match self.hashed {
+            [key, rest @ ..] if std::ptr::eq(key.bytes, bytes) => {
+                self.hashed = rest;
+                Ok(*key)
+            }
+            _ => Ok(Key::new(bytes)),
+        }
     }
 
     #[inline]

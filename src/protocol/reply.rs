@@ -97,13 +97,20 @@ impl Reply {
     /// A stored string, or null. A long one is sent without a copy.
     #[inline]
     pub fn string(&mut self, value: Option<&Str>) {
+        match value.and_then(Str::shared) {
+            Some(long) => self.shared(long),
+            None => self.bulk_or_null(value.map(Str::bytes)),
+        }
+    }
+
+    #[inline(never)]
+    fn shared(&mut self, long: &Arc<Vec<u8>>) {
         struct Owner(Arc<Vec<u8>>);
         impl AsRef<[u8]> for Owner {
             fn as_ref(&self) -> &[u8] {
                 &self.0
             }
         }
-        let Some(long) = value.and_then(Str::shared) else { return self.bulk_or_null(value.map(Str::bytes)) };
         encode_header(&mut self.output.own, b'$', long.len());
         self.output.share(Bytes::from_owner(Owner(Arc::clone(long))), false);
         self.output.copy(b"\r\n");
@@ -217,6 +224,7 @@ pub fn encode_header(out: &mut Vec<u8>, kind: u8, len: usize) {
     }
 }
 
+#[inline(never)]
 fn encode_line(out: &mut Vec<u8>, kind: u8, value: impl itoa::Integer) {
     out.push(kind);
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());

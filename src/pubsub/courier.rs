@@ -76,6 +76,7 @@ impl Courier {
         reached
     }
 
+    #[inline(never)]
     fn post_letters(&mut self, hub: &Hub) {
         for run in self.letters.chunk_by(|a, b| (a.topic, a.is_expiry) == (b.topic, b.is_expiry)) {
             let (span, is_expiry) = (run[0].span.start..run[run.len() - 1].span.end, run[0].is_expiry);
@@ -104,6 +105,7 @@ impl Courier {
         memory::recycle(&mut self.wire);
     }
 
+    #[inline(never)]
     fn post_answers(&mut self) {
         for (mailbox, mut reply) in self.answers.drain(..) {
             let must_wake = mailbox.post(|contents| {

@@ -19,6 +19,7 @@ use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
+pub use self::segment::Probe;
 use self::segment::{Place, Segment};
 use self::tournament::Tournament;
 use crate::clock::{Millis, NEVER};
@@ -111,7 +112,7 @@ impl<T: Item> Table<T> {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key) -> Option<(Slot, &T)> {
         let segment = self.segment_at(key.position())?;
         let (place, item) = self.segments[segment].find(key)?;
@@ -123,7 +124,7 @@ impl<T: Item> Table<T> {
         self.find(key).map(|(_, item)| item)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, slot: Slot) -> &T {
         self.segments[slot.segment as usize].at(slot.place)
     }
@@ -215,10 +216,16 @@ impl<T: Item> Table<T> {
         }
     }
 
+    /// Starts to load the buckets for a key.
+    #[inline(always)]
+    pub fn probe(&self, key: Key) -> Option<Probe<'_, T>> {
+        Some(self.segments[self.segment_at(key.position())?].probe(key))
+    }
+
     #[inline]
     pub fn prefetch(&self, key: Key, stage: Stage) {
-        if let Some(segment) = self.segment_at(key.position()) {
-            self.segments[segment].prefetch(key, stage);
+        if let (Some(probe), Stage::Item) = (self.probe(key), stage) {
+            probe.prefetch_item();
         }
     }
 

@@ -2,7 +2,7 @@
 
 use triomphe::Arc;
 
-use super::{Item, Key, Stage};
+use super::{Item, Key};
 use crate::clock::{Millis, NEVER};
 use crate::memory;
 
@@ -38,6 +38,12 @@ pub struct Place {
     slot: u32,
 }
 
+/// The buckets that a lookup will read first, on their way into the cache.
+pub struct Probe<'a, T> {
+    buckets: [&'a Bucket<T>; 2],
+    tag: u8,
+}
+
 impl<T: Item> Segment<T> {
     /// An empty segment with room for more than `len` items.
     pub fn with_room(len: usize, depth: u8) -> Segment<T> {
@@ -64,14 +70,14 @@ impl<T: Item> Segment<T> {
         self.buckets.len() >= MAX_BUCKETS && self.depth < MAX_DEPTH
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key) -> Option<(Place, &T)> {
         let mut index = self.home(key.position());
         for _ in 0..self.buckets.len() {
             let bucket = &self.buckets[index];
             for slot in bucket.tagged(key.tag()) {
                 if let Some(item) = &bucket.items[slot]
-                    && item.key() == key.bytes
+                    && same(item.key(), key.bytes)
                 {
                     return Some((Place { bucket: index as u32, slot: slot as u32 }, item));
                 }
@@ -84,7 +90,7 @@ impl<T: Item> Segment<T> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, place: Place) -> &T {
         self.buckets[place.bucket as usize].items[place.slot as usize].as_ref().expect("the place is current")
     }
@@ -187,22 +193,12 @@ impl<T: Item> Segment<T> {
         self.buckets[rng.usize(..self.buckets.len())].items[rng.usize(..SLOTS)].as_ref()
     }
 
-    #[inline]
-    pub fn prefetch(&self, key: Key, stage: Stage) {
-        let home = self.home(key.position());
-        let next = &self.buckets[after(home, self.buckets.len())];
-        match stage {
-            Stage::Bucket => {
-                memory::prefetch(&self.buckets[home]);
-                memory::prefetch(next);
-            }
-            Stage::Item => {
-                let candidate = |bucket: &'_ Bucket<T>| {
-                    bucket.tagged(key.tag()).next().and_then(|slot| bucket.items[slot].as_ref()).map(Item::prefetch)
-                };
-                candidate(&self.buckets[home]).or_else(|| candidate(next));
-            }
-        }
+    #[inline(always)]
+    pub fn probe(&self, key: Key) -> Probe<'_, T> {
+        let index = self.home(key.position());
+        let buckets = [&self.buckets[index], &self.buckets[after(index, self.buckets.len())]];
+        buckets.into_iter().for_each(|bucket| memory::prefetch(bucket));
+        Probe { buckets, tag: key.tag() }
     }
 
     pub fn overhead(&self) -> usize {
@@ -264,6 +260,19 @@ impl<T: Item> Segment<T> {
     }
 }
 
+impl<T: Item> Probe<'_, T> {
+    /// Starts to load the item that the lookup will most likely find.
+    #[inline(always)]
+    pub fn prefetch_item(&self) {
+        // Choosing without a branch keeps one mispredicted bucket from holding up the loads for the next keys.
+        let [home, next] = self.buckets;
+        let bucket = std::hint::select_unpredictable(home.tagged(self.tag).next().is_some(), home, next);
+        if let Some(item) = bucket.tagged(self.tag).next().and_then(|slot| bucket.items[slot].as_ref()) {
+            item.prefetch();
+        }
+    }
+}
+
 impl<T> Bucket<T> {
     /// The slots that may have this tag. The first is exact.
     #[inline]
@@ -287,6 +296,17 @@ impl<T> Bucket<T> {
     fn iter(&self) -> impl Iterator<Item = &T> {
         self.items.iter().flatten()
     }
+}
+
+/// `==`, without a call for keys of the usual lengths.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            8..=16 => (a.first_chunk::<8>(), a.last_chunk::<8>()) == (b.first_chunk(), b.last_chunk()),
+            17..=32 => (a.first_chunk::<16>(), a.last_chunk::<16>()) == (b.first_chunk(), b.last_chunk()),
+            _ => a == b,
+        }
 }
 
 /// How many items `buckets` may hold: 6 in 7 slots.
