@@ -120,6 +120,21 @@ impl<'a> Items<'a> {
         self.span.clone()
     }
 
+    /// The first `count` items and the rest, found by walking from the nearer end.
+    #[inline]
+    pub fn split_at(self, count: usize) -> (Items<'a>, Items<'a>) {
+        let (mut walk, rest) = (self.clone(), self.len - count);
+        let at = if count <= rest {
+            walk.by_ref().take(count).for_each(drop);
+            walk.span.start
+        } else {
+            walk.by_ref().rev().take(rest).for_each(drop);
+            walk.span.end
+        };
+        let Items { buffer, span, .. } = self;
+        (Items { buffer, span: span.start..at, len: count }, Items { buffer, span: at..span.end, len: rest })
+    }
+
     /// Two items at a time, for field and value or member and score.
     #[inline]
     pub fn pairs(self) -> Pairs<'a> {
