@@ -4,6 +4,7 @@
 
 pub mod entry;
 pub mod hash;
+pub mod list;
 pub mod packed;
 pub mod set;
 pub mod sorted_set;

@@ -6,6 +6,7 @@ mod databases;
 mod expire;
 mod help;
 mod keys;
+mod list;
 mod pubsub;
 mod shared;
 mod string;
@@ -21,6 +22,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &keys::FAMILY,
     &expire::FAMILY,
     &databases::FAMILY,
+    &list::FAMILY,
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,
