@@ -4,9 +4,11 @@ pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod blocking;
 mod config;
 mod expiry;
 mod keys;
+mod list;
 mod pubsub;
 mod string;
 mod transaction;
