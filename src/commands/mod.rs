@@ -1,12 +1,16 @@
 //! The commands, by family. Each file has its rows of the command table beside their handlers.
 
+mod client;
+mod command;
 mod config;
 mod connection;
 mod databases;
 mod expire;
 mod help;
+mod info;
 mod keys;
 mod list;
+mod process;
 mod pubsub;
 mod shared;
 mod string;
@@ -26,6 +30,10 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,
+    &client::FAMILY,
+    &process::FAMILY,
+    &info::FAMILY,
+    &command::FAMILY,
     &config::FAMILY,
 ]));
 

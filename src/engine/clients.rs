@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Command;
 use crate::clock::Millis;
-use crate::keyspace::Waiter;
+use crate::keyspace::{Db, Waiter};
 use crate::protocol::Protocol;
 use crate::pubsub::Mailbox;
 
@@ -86,6 +86,11 @@ pub struct Profile {
 impl Profile {
     pub fn is_subscriber(&self) -> bool {
         self.subscriptions != [0; 3]
+    }
+
+    /// A client whose answer is on its way is not blocked any more. For exclusive work, or one's own profile.
+    pub fn is_blocked(&self, db: &Db) -> bool {
+        self.waiter.as_ref().is_some_and(|waiter| db.is_waiting(waiter))
     }
 }
 

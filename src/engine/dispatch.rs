@@ -80,7 +80,7 @@ impl Context<'_, '_> {
     }
 
     #[cold]
-    pub(super) fn reply_error(&mut self, error: &Error, reply: &mut Reply) {
+    pub fn reply_error(&mut self, error: &Error, reply: &mut Reply) {
         self.db.stats().count_error(error.text());
         reply.error(error.text());
     }

@@ -29,6 +29,8 @@ pub struct Engine {
     pub commands: &'static CommandTable,
     pub clients: Clients,
     pub started: Time,
+    /// Forty random hexadecimal digits, by which monitors notice a restart.
+    pub run_id: String,
     clock: Box<dyn Fn() -> Time + Send + Sync>,
     /// The settings for those outside a turn. Inside one, `Db::config` is free.
     config: watch::Sender<Arc<Config>>,
@@ -49,6 +51,7 @@ impl Engine {
             commands,
             clients: Clients::default(),
             started: clock(),
+            run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             clock: Box::new(clock),
             config: watch::Sender::new(config),
             stopping: watch::Sender::new(false),

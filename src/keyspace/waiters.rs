@@ -135,6 +135,13 @@ impl Db<'_> {
         was_waiting
     }
 
+    /// Whether a client has not been answered yet. For exclusive work.
+    pub fn is_waiting(&self, waiter: &Waiter) -> bool {
+        let Some(key) = waiter.wait.keys.iter().next().map(Key::new) else { return false };
+        let queues = self.pass.shard(shard_of(key)).waiters.as_ref().and_then(|waiters| waiters.0.get(key.bytes));
+        queues.into_iter().flatten().any(|queue| queue.by_arrival.contains_key(&waiter.arrival))
+    }
+
     #[inline]
     pub fn has_ready(&mut self) -> bool {
         !self.pass.local().1.ready.is_empty()

@@ -167,6 +167,12 @@ impl Reply {
         self.aggregate(b'%', pairs, 2 * pairs);
     }
 
+    /// Writes a map's key, ready for its value: `reply.field("length").count(3)`.
+    pub fn field(&mut self, name: &str) -> &mut Reply {
+        self.bulk(name);
+        self
+    }
+
     pub fn push(&mut self, len: usize) {
         self.aggregate(b'>', len, len);
     }

@@ -1,0 +1,43 @@
+//! The server's clock, and its end.
+
+use super::prelude::*;
+
+#[rustfmt::skip]
+pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
+    row("time", 1, LOADING | STALE | FAST, &[], time)
+        .doc("", "Returns the server's Unix time in seconds and microseconds."),
+    server_row("shutdown", -1, ADMIN | NOSCRIPT | LOADING | STALE | NO_MULTI | ALLOW_BUSY, shutdown)
+        .doc("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
+]};
+
+fn time(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    let micros = db.time().micros();
+    reply.bulks([micros / 1_000_000, micros % 1_000_000].map(|part| part.to_string()));
+    Ok(())
+}
+
+/// Success has no reply: the connection closes.
+fn shutdown(context: &mut Context, args: &mut Args, _: &mut Reply) -> Result<()> {
+    let [mut nosave, mut save, mut now, mut force, mut abort] = [false; 5];
+    while let Some(option) = args.keyword() {
+        match &*option {
+            b"NOSAVE" => nosave = true,
+            b"SAVE" => save = true,
+            b"NOW" => now = true,
+            b"FORCE" => force = true,
+            b"ABORT" => abort = true,
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    if save && nosave || abort && (save || nosave || now || force) {
+        return Err(Error::SYNTAX);
+    } else if abort {
+        return Err(Error::new("ERR No shutdown in progress."));
+    } else if save && !force {
+        return Err(Error::new("ERR keybell cannot save its data yet, so it keeps running. Use SHUTDOWN NOSAVE."));
+    }
+    tracing::info!(client = context.session.client.peer.address, "Received SHUTDOWN");
+    context.session.closing = true;
+    context.engine.stop();
+    Ok(())
+}
