@@ -119,6 +119,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         // A socket that is always ready would otherwise keep the worker for many turns.
         if self.next == Next::Others || self.consumed - before > LARGEST_READ / 8 {
             tokio::task::yield_now().await;
+        } else {
+            go_behind_ready_tasks().await;
         }
     }
 
@@ -229,6 +231,21 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         warn!(id = client.id, client = client.peer.address, limit, bytes, "Cut off a client that passed a limit");
         ErrorKind::QuotaExceeded.into()
     }
+}
+
+/// Lets the connections that are ready now run before this one sends. Replies then leave in bursts, and a client
+/// with many connections is woken once for a burst, which costs the sender far less. Unlike `yield_now`, this does
+/// not ask the system for more events first.
+async fn go_behind_ready_tasks() {
+    let mut has_yielded = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 fn poll_write(stream: Pin<&mut impl AsyncWrite>, cx: &mut Context, output: &Output) -> Poll<io::Result<usize>> {

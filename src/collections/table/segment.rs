@@ -32,10 +32,25 @@ struct Bucket<T> {
     items: [Option<T>; SLOTS],
 }
 
+/// A bucket and a slot in one word, so that it travels in a register.
 #[derive(Clone, Copy)]
-pub struct Place {
-    bucket: u32,
-    slot: u32,
+pub struct Place(u32);
+
+impl Place {
+    #[inline]
+    fn new(bucket: usize, slot: usize) -> Place {
+        Place((bucket << 3 | slot) as u32)
+    }
+
+    #[inline]
+    fn bucket(self) -> usize {
+        self.0 as usize >> 3
+    }
+
+    #[inline]
+    fn slot(self) -> usize {
+        self.0 as usize & 7
+    }
 }
 
 /// The buckets that a lookup will read first, on their way into the cache.
@@ -79,7 +94,7 @@ impl<T: Item> Segment<T> {
                 if let Some(item) = &bucket.items[slot]
                     && same(item.key(), key.bytes)
                 {
-                    return Some((Place { bucket: index as u32, slot: slot as u32 }, item));
+                    return Some((Place::new(index, slot), item));
                 }
             }
             if !bucket.was_passed() {
@@ -92,12 +107,12 @@ impl<T: Item> Segment<T> {
 
     #[inline(always)]
     pub fn at(&self, place: Place) -> &T {
-        self.buckets[place.bucket as usize].items[place.slot as usize].as_ref().expect("the place is current")
+        self.buckets[place.bucket()].items[place.slot()].as_ref().expect("the place is current")
     }
 
     #[inline]
     pub fn at_mut(&mut self, place: Place) -> &mut T {
-        self.buckets_mut()[place.bucket as usize].items[place.slot as usize].as_mut().expect("the place is current")
+        self.buckets_mut()[place.bucket()].items[place.slot()].as_mut().expect("the place is current")
     }
 
     #[inline]
@@ -110,7 +125,7 @@ impl<T: Item> Segment<T> {
             if let Some(slot) = bucket.tagged(0).next() {
                 bucket.control[slot] = tag;
                 bucket.items[slot] = Some(item);
-                return Place { bucket: index as u32, slot: slot as u32 };
+                return Place::new(index, slot);
             }
             bucket.control[SLOTS] = bucket.control[SLOTS].saturating_add(1);
             index = after(index, buckets.len());
@@ -122,14 +137,14 @@ impl<T: Item> Segment<T> {
         let mut index = self.home(position);
         self.len -= 1;
         let buckets = self.buckets_mut();
-        while index != place.bucket as usize {
+        while index != place.bucket() {
             // A count that saturated is no longer exact, and stays until the next resize.
             let passed = &mut buckets[index].control[SLOTS];
             *passed -= u8::from(*passed != u8::MAX);
             index = after(index, buckets.len());
         }
-        buckets[index].control[place.slot as usize] = 0;
-        buckets[index].items[place.slot as usize].take().expect("the place is current")
+        buckets[index].control[place.slot()] = 0;
+        buckets[index].items[place.slot()].take().expect("the place is current")
     }
 
     /// Records that the item at `place` is due at `due`.
@@ -138,7 +153,7 @@ impl<T: Item> Segment<T> {
         if self.bounds.is_empty() {
             self.bounds = vec![NEVER; self.buckets.len()].into();
         }
-        let bound = &mut self.bounds[place.bucket as usize];
+        let bound = &mut self.bounds[place.bucket()];
         *bound = due.min(*bound);
     }
 
