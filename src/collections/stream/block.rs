@@ -1,0 +1,212 @@
+//! Neighbouring entries in one buffer. Field names are stored once for all entries that repeat those of the first.
+//!
+//! ```text
+//! names | entry | entry | ...
+//! entry: ms since the block's first | seq | number of fields, or 0 for the block's names | words
+//! ```
+//! Numbers are varints, and a word is its length and its bytes. A deleted entry's bytes stay until the block goes.
+
+use super::Id;
+use crate::text::number::parse_int;
+
+/// When a block is full. Zero means no limit but the format's own, of 64 KiB.
+#[derive(Clone, Copy)]
+pub struct BlockLimits {
+    pub entries: usize,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Block {
+    bytes: Vec<u8>,
+    /// Where each entry that has not been deleted starts.
+    starts: Vec<u16>,
+    first: Id,
+    /// The last ID that was added, even if it has been deleted.
+    pub last: Id,
+    /// The first entry's place, which is where the names end.
+    names_end: u32,
+    name_count: u32,
+    added: u32,
+    /// The size of the same entries in Redis, by which blocks end where its do, and `~` trims as much.
+    weight: u32,
+}
+
+/// A stored entry.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub id: Id,
+    field_count: usize,
+    /// Empty if the names are among the words.
+    names: &'a [u8],
+    words: &'a [u8],
+}
+
+impl Default for BlockLimits {
+    fn default() -> BlockLimits {
+        BlockLimits { entries: 100, bytes: 4096 }
+    }
+}
+
+impl Block {
+    /// Makes an empty block one that starts with this entry.
+    pub fn start(&mut self, id: Id, fields: &[[&[u8]; 2]]) {
+        fields.iter().for_each(|[name, _]| put_word(&mut self.bytes, name));
+        let names_weight: usize = fields.iter().map(|[name, _]| word_weight(name)).sum();
+        (self.first, self.names_end, self.name_count) = (id, self.bytes.len() as u32, fields.len() as u32);
+        self.weight = (13 + int_weight(fields.len() as i64) + names_weight) as u32;
+        self.push(id, fields);
+    }
+
+    #[inline]
+    pub fn has_room(&self, fields: &[[&[u8]; 2]], limits: BlockLimits) -> bool {
+        let size: usize = fields.as_flattened().iter().map(|word| word.len()).sum();
+        (limits.bytes == 0 || self.weight as usize + size < limits.bytes)
+            && (limits.entries == 0 || (self.added as usize) < limits.entries)
+            && self.bytes.len() + size <= u16::MAX.into()
+    }
+
+    #[inline]
+    pub fn push(&mut self, id: Id, fields: &[[&[u8]; 2]]) {
+        let mut names = self.names();
+        let repeats =
+            fields.len() == self.name_count as usize && fields.iter().all(|[name, _]| take_word(&mut names) == *name);
+        self.starts.push((self.bytes.len() - self.names_end as usize) as u16);
+        put_number(&mut self.bytes, id.ms - self.first.ms);
+        put_number(&mut self.bytes, id.seq);
+        put_number(&mut self.bytes, if repeats { 0 } else { fields.len() as u64 });
+        let mut weight = 2 + int_weight((id.ms - self.first.ms) as i64);
+        weight += int_weight(id.seq.wrapping_sub(self.first.seq) as i64);
+        let count = fields.len() as i64;
+        weight += if repeats { int_weight(count + 3) } else { int_weight(count) + int_weight(2 * count + 4) };
+        for word in fields.iter().flat_map(|field| &field[usize::from(repeats)..]) {
+            put_word(&mut self.bytes, word);
+            weight += word_weight(word);
+        }
+        (self.last, self.added, self.weight) = (id, self.added + 1, self.weight.saturating_add(weight as u32));
+    }
+
+    /// Moves a full block into allocations of just its size, and returns an empty one that reuses the old.
+    pub fn seal(&mut self) -> Block {
+        if self.bytes.capacity() > u16::MAX.into() {
+            self.bytes.shrink_to_fit();
+            return Block::default();
+        }
+        let Block { mut bytes, mut starts, .. } = std::mem::replace(self, self.clone());
+        bytes.clear();
+        starts.clear();
+        Block { bytes, starts, ..Block::default() }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// How many of the entries come before `id`.
+    #[inline]
+    pub fn rank(&self, id: Id) -> usize {
+        if id <= self.first {
+            return 0;
+        }
+        self.starts.partition_point(|&start| self.id_at(start).0 < id)
+    }
+
+    #[inline]
+    pub fn record(&self, index: usize) -> Record<'_> {
+        let (id, mut words) = self.id_at(self.starts[index]);
+        match take_number(&mut words) as usize {
+            0 => Record { id, field_count: self.name_count as usize, names: self.names(), words },
+            field_count => Record { id, field_count, names: &[], words },
+        }
+    }
+
+    pub fn remove(&mut self, indexes: std::ops::Range<usize>) {
+        self.starts.drain(indexes);
+    }
+
+    pub fn memory_usage(&self) -> usize {
+        size_of::<Block>() + self.bytes.capacity() + self.starts.capacity() * size_of::<u16>()
+    }
+
+    #[inline]
+    fn names(&self) -> &[u8] {
+        &self.bytes[..self.names_end as usize]
+    }
+
+    /// An entry's ID, and the bytes after it.
+    #[inline]
+    fn id_at(&self, start: u16) -> (Id, &[u8]) {
+        let mut rest = &self.bytes[self.names_end as usize + usize::from(start)..];
+        (Id { ms: self.first.ms + take_number(&mut rest), seq: take_number(&mut rest) }, rest)
+    }
+}
+
+impl<'a> Record<'a> {
+    /// Each name with its value.
+    #[inline]
+    pub fn fields(self) -> impl ExactSizeIterator<Item = [&'a [u8]; 2]> {
+        let Record { mut names, mut words, .. } = self;
+        (0..self.field_count).map(move |_| {
+            let name = take_word(if names.is_empty() { &mut words } else { &mut names });
+            [name, take_word(&mut words)]
+        })
+    }
+}
+
+#[inline]
+fn put_number(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+#[inline]
+fn take_number(bytes: &mut &[u8]) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    loop {
+        let byte = *bytes.split_off_first().expect("a number ends within its block");
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return number;
+        }
+        shift += 7;
+    }
+}
+
+#[inline]
+fn put_word(bytes: &mut Vec<u8>, word: &[u8]) {
+    put_number(bytes, word.len() as u64);
+    bytes.extend_from_slice(word);
+}
+
+#[inline]
+fn take_word<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+    let len = take_number(bytes) as usize;
+    bytes.split_off(..len).expect("a word ends within its block")
+}
+
+/// The size of a word in a Redis listpack.
+#[inline]
+fn word_weight(word: &[u8]) -> usize {
+    match word.len() {
+        len @ ..64 => parse_int(word).map_or(len + 2, int_weight),
+        len @ ..126 => len + 3,
+        len @ ..4096 => len + 4,
+        len => len + 7,
+    }
+}
+
+#[inline]
+fn int_weight(number: i64) -> usize {
+    match number {
+        0..128 => 2,
+        -0x1000..0x1000 => 3,
+        -0x8000..0x8000 => 4,
+        -0x80_0000..0x80_0000 => 5,
+        -0x8000_0000..0x8000_0000 => 6,
+        _ => 10,
+    }
+}

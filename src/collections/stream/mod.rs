@@ -1,0 +1,142 @@
+//! Streams: entries in the order of their IDs, the groups that consume them, and the producers that must not repeat
+//! themselves. A stream is always [`Large`].
+
+mod block;
+mod entries;
+mod group;
+mod id;
+mod producers;
+mod sorted;
+#[cfg(test)]
+mod tests;
+mod trim;
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+
+use ref_cast::RefCast;
+
+pub use self::block::{BlockLimits, Record};
+pub use self::entries::Entries;
+pub use self::group::{Consumer, ConsumerId, Group, Pending};
+pub use self::id::Id;
+pub use self::producers::{Producers, Window};
+pub use self::trim::{References, Threshold, Trim, Trimmed};
+use super::entry::Entry;
+use super::value::{Kind, Large, Value};
+use crate::clock::{Millis, NEVER};
+
+/// Dereferences to its [`Contents`].
+#[derive(RefCast)]
+#[repr(transparent)]
+pub struct Stream(Entry);
+
+#[derive(Clone, Default)]
+pub struct Contents {
+    pub entries: Entries,
+    pub groups: BTreeMap<Box<[u8]>, Group>,
+    pub producers: Producers,
+    /// Some group may have an alarm set. This spares most lookups a walk over the groups.
+    has_alarms: bool,
+}
+
+impl Stream {
+    pub fn entry(key: &[u8], contents: Contents) -> Entry {
+        Entry::with_large(Kind::Stream, key, contents)
+    }
+
+    pub fn encoding(&self) -> &'static str {
+        "stream"
+    }
+}
+
+impl Contents {
+    /// The least ID that some group has pending or has yet to be handed: no group needs an entry before it.
+    /// `None` if there is no group.
+    pub fn oldest_needed(&self) -> Option<Id> {
+        self.groups.values().map(Group::oldest_needed).min()
+    }
+
+    /// Sets an alarm for a reader who waits for one of a group's pending entries to be idle for `min_idle`.
+    pub fn watch_idle(&mut self, group: &[u8], min_idle: Millis, now: Millis) {
+        if let Some(group) = self.groups.get_mut(group) {
+            group.watch_idle(min_idle, now);
+            self.has_alarms = true;
+        }
+    }
+
+    /// Does a bounded part of what is due by `time`. Says whether an alarm rang, so that blocked readers must try
+    /// again. Those who stay blocked set their alarms anew.
+    pub fn pass_time(&mut self, time: Millis) -> bool {
+        self.producers.forget_due(time);
+        let rang = self.next_alarm() <= time;
+        if rang {
+            self.groups.values_mut().for_each(Group::clear_alarm);
+            self.has_alarms = false;
+        }
+        rang
+    }
+
+    fn next_alarm(&self) -> Millis {
+        if self.has_alarms { self.groups.values().map(Group::alarm).fold(NEVER, Millis::min) } else { NEVER }
+    }
+}
+
+impl Deref for Stream {
+    type Target = Contents;
+
+    #[inline]
+    fn deref(&self) -> &Contents {
+        self.0.large().expect("a stream is always large")
+    }
+}
+
+impl DerefMut for Stream {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Contents {
+        self.0.large_mut().expect("a stream is always large")
+    }
+}
+
+impl Value for Stream {
+    const KIND: Kind = Kind::Stream;
+
+    fn create(key: &[u8]) -> Entry {
+        Stream::entry(key, Contents::default())
+    }
+
+    fn is_exhausted(&self) -> bool {
+        false
+    }
+}
+
+impl Large for Contents {
+    fn share(&self) -> Box<dyn Large> {
+        Box::new(self.clone())
+    }
+
+    fn allocations(&self) -> usize {
+        // The groups past the first few count as one each: by then the stream is costly anyway.
+        let in_groups: usize = self.groups.values().take(64).map(Group::allocations).sum();
+        3 * self.entries.block_count() + self.groups.len() + in_groups + self.producers.record_count()
+    }
+
+    fn memory_usage(&self, samples: usize) -> usize {
+        let groups = self.groups.iter().map(|(name, group)| name.len() + group.memory_usage(samples));
+        size_of::<Contents>()
+            + self.entries.memory_usage(samples)
+            + extrapolate(groups, self.groups.len(), samples)
+            + self.producers.memory_usage(samples)
+    }
+
+    #[inline]
+    fn next_due(&self) -> Millis {
+        self.producers.next_due().min(self.next_alarm())
+    }
+}
+
+/// The sum of `count` sizes, estimated from the first `samples` of them.
+fn extrapolate(sizes: impl Iterator<Item = usize>, count: usize, samples: usize) -> usize {
+    let samples = samples.min(count).max(1);
+    (sizes.take(samples).sum::<usize>() as u128 * count as u128 / samples as u128) as usize
+}

@@ -1,0 +1,110 @@
+//! Removing entries, and what that means for the groups that refer to them.
+
+use super::{Contents, Id};
+
+/// What removing an entry does about the groups that have it pending or have yet to read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum References {
+    /// It stays on their pending lists.
+    #[default]
+    Keep,
+    /// It leaves their pending lists too.
+    Delete,
+    /// It is removed only if there are no such groups.
+    Respect,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Threshold {
+    MaxLen(usize),
+    MinId(Id),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trim {
+    pub threshold: Threshold,
+    pub references: References,
+    /// To remove no more than this many entries, and only whole blocks if references are kept.
+    pub approximate: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trimmed {
+    pub count: usize,
+    /// The last entry removed.
+    pub last: Id,
+}
+
+impl Trim {
+    /// Removes exactly what lies past `threshold`.
+    pub fn exact(threshold: Threshold) -> Trim {
+        Trim { threshold, references: References::Keep, approximate: None }
+    }
+}
+
+impl Contents {
+    /// Removes entries from the front, a block at a time.
+    pub fn trim(&mut self, trim: Trim) -> Trimmed {
+        let mut trimmed = Trimmed::default();
+        let references = if self.groups.is_empty() { References::Keep } else { trim.references };
+        let read_by_all = match references {
+            References::Respect => self.groups.values().map(|group| group.last_delivered).fold(Id::MAX, Id::min),
+            _ => Id::MAX,
+        };
+        let mut next = Some(Id::MIN);
+        while let Some(&(key, ref block)) = next.and_then(|id| self.entries.blocks.from(&id).next()) {
+            let (excess, is_whole) = match trim.threshold {
+                Threshold::MaxLen(most) => {
+                    let excess = self.entries.len().saturating_sub(most);
+                    (excess.min(block.len()), excess >= block.len())
+                }
+                Threshold::MinId(least) if block.last < least => (block.len(), true),
+                Threshold::MinId(least) => (block.rank(least), false),
+            };
+            let is_barred = trim.approximate.is_some_and(|limit| {
+                trimmed.count + block.len() > limit || !is_whole && trim.references == References::Keep
+            });
+            if excess == 0 || is_barred || key > read_by_all {
+                break;
+            }
+            next = key.next();
+            if references == References::Keep {
+                trimmed = Trimmed { count: trimmed.count + excess, last: block.record(excess - 1).id };
+                self.entries.remove(key, 0..excess);
+            } else {
+                self.trim_singly(key, trim, &mut trimmed);
+            }
+            // As in Redis, entries that were spared are not made up for beyond this block.
+            if !is_whole {
+                break;
+            }
+        }
+        trimmed
+    }
+
+    /// Prepares for the removal of an entry, and says whether it may go.
+    pub fn let_go(&mut self, id: Id, references: References) -> bool {
+        match references {
+            References::Keep => {}
+            References::Delete => self.groups.values_mut().for_each(|group| _ = group.acknowledge(id)),
+            References::Respect => return !self.groups.values().any(|group| group.needs(id)),
+        }
+        true
+    }
+
+    fn trim_singly(&mut self, key: Id, trim: Trim, trimmed: &mut Trimmed) {
+        let mut index = 0;
+        while let Some(block) = self.entries.blocks.get(&key).filter(|block| index < block.len()) {
+            let id = block.record(index).id;
+            match trim.threshold {
+                Threshold::MaxLen(most) if self.entries.len() <= most => break,
+                Threshold::MinId(least) if id >= least => break,
+                _ if self.let_go(id, trim.references) => {
+                    self.entries.remove(key, index..index + 1);
+                    *trimmed = Trimmed { count: trimmed.count + 1, last: id };
+                }
+                _ => index += 1,
+            }
+        }
+    }
+}
