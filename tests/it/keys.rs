@@ -184,3 +184,21 @@ fn scan_finds_every_lasting_key_while_others_come_and_go() {
     }
     assert_eq!(found, lasting);
 }
+
+#[test]
+fn a_key_of_another_type_is_replaced_but_not_read_as_a_string() {
+    with_every_event().transcript(
+        "
+        a> RPUSH a x           < 1    ! new a  ! rpush a     = same
+        a> COPY a b            < 1    ! new b  ! copy_to b   = same
+        a> MGET a              < [(nil)]
+        a> SET a v GET         < -WRONGTYPE…
+        a> SET a v IFNE x      < -WRONGTYPE…
+        a> INCRBYFLOAT a x     < -WRONGTYPE…
+        a> DELEX a IFEQ x      < -ERR Key should be of string type if conditions are specified
+        a> LCS a gone          < -ERR The specified keys must contain string values   ! keymiss gone
+        a> SET a v             < OK   ! overwritten a  ! type_changed a  ! set a   = same
+        a> RENAME a b          < OK   ! new b  ! rename_from a  ! rename_to b  ! overwritten b  ! type_changed b  = same
+        ",
+    );
+}
