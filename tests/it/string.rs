@@ -167,8 +167,8 @@ fn increx_adds_floats_and_changes_deadlines() {
     transcript(
         "
         a> SET n 1000 EX 5                  < OK   ! set n  ! expire n   = SET n 1000 PXAT 6000
-        a> INCREX n BYFLOAT 0.1 PERSIST     < [1000.09999999999999998 0.09999999999999998]   ! incrbyfloat n  ! persist n
-            = MULTI  = SET n 1000.09999999999999998 KEEPTTL  = PERSIST n  = EXEC
+        a> INCREX n BYFLOAT 0.1 PERSIST     < [1000.09999999999999998 0.09999999999999998]
+            ! incrbyfloat n  ! persist n   = MULTI  = SET n 1000.09999999999999998 KEEPTTL  = PERSIST n  = EXEC
         a> INCREX n BYFLOAT -2e3 LBOUND .5 SATURATE PXAT 1   < [0.5 -999.59999999999999998]   ! del n   = DEL n
         ",
     );
@@ -203,7 +203,7 @@ fn lcs_gives_the_subsequence_its_length_or_its_places() {
         a> LCS a b IDX                               < [matches [[[4 7] [5 8]] [[2 3] [0 1]]] len 6]
         a> LCS a b IDX MINMATCHLEN 4 WITHMATCHLEN    < [matches [[[4 7] [5 8] 4]] len 6]
         a> LCS a missing                             < ""
-        a> LCS a b LEN IDX                           < -ERR If you want both the length and indexes, please just use IDX.
+        a> LCS a b LEN IDX                           < -ERR If you want both the length and indexes…
         a> SETRANGE long 20000 x                     < 20001
         a> LCS long long                             < -ERR Insufficient memory…
         "#,
