@@ -6,6 +6,7 @@ mod config;
 mod connection;
 mod databases;
 mod expire;
+mod geo;
 mod help;
 mod info;
 mod keys;
@@ -13,6 +14,7 @@ mod list;
 mod process;
 mod pubsub;
 mod shared;
+mod sorted_set;
 mod string;
 mod transaction;
 
@@ -27,6 +29,8 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &expire::FAMILY,
     &databases::FAMILY,
     &list::FAMILY,
+    &sorted_set::FAMILY,
+    &geo::FAMILY,
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,

@@ -97,6 +97,23 @@ impl FloatText {
         text
     }
 
+    /// Seventeen significant digits, as C's `%.17g` writes them.
+    pub fn in_full(value: f64) -> Self {
+        if !value.is_finite() || value.fract() == 0.0 && value.abs() < 1e17 {
+            return Self::new(value);
+        }
+        let scientific = format!("{value:.16e}");
+        let (mantissa, exponent) = scientific.split_once('e').expect("the notation has an exponent");
+        let trim = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
+        let written = match exponent.parse::<i32>().expect("the exponent is a number") {
+            exponent @ -4..17 => trim(&format!("{value:.*}", (16 - exponent) as usize)),
+            exponent => format!("{}e{exponent:+03}", trim(mantissa)),
+        };
+        let mut text = Self { bytes: [0; 31], len: 0 };
+        text.push(written.as_bytes());
+        text
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..usize::from(self.len)]
     }
@@ -159,6 +176,13 @@ mod tests {
         for text in ["", ".", " 1", "1 ", "1e", "nan", "1e309", "1e-400", "0x", "0x1p", "0x1p9999", "0x1p-9999", "1\0"]
         {
             assert_eq!(parse_float(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn floats_are_written_in_full_as_in_c() {
+        for text in "-0 -inf 100 1.5 0.10000000000000001 -0.0001 1.4999999999999999e-07 1e+17 1e+100".split(' ') {
+            assert_eq!(FloatText::in_full(text.parse().unwrap()).as_bytes(), text.as_bytes(), "{text}");
         }
     }
 

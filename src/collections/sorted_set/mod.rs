@@ -59,9 +59,14 @@ impl SortedSet {
         self.len() == 0
     }
 
+    #[inline]
+    pub fn is_large(&self) -> bool {
+        self.large().is_some()
+    }
+
     /// The name that OBJECT ENCODING gives.
     pub fn encoding(&self) -> &'static str {
-        if self.large().is_some() { "skiplist" } else { "listpack" }
+        if self.is_large() { "skiplist" } else { "listpack" }
     }
 
     #[inline]
@@ -147,7 +152,7 @@ impl SortedSet {
     /// Takes the large form now if `count` members are about to be added and could not all be packed.
     #[inline]
     pub fn expect(&mut self, count: usize) {
-        if count > MAX_SMALL_LEN && self.large().is_none() {
+        if count > MAX_SMALL_LEN && !self.is_large() {
             let large: Indexed = self.iter().collect();
             self.0.set_large(large);
         }
