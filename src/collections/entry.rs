@@ -1,9 +1,11 @@
 //! A key, its deadline and its value in one allocation, behind a thin pointer.
 //!
 //! ```text
-//! header (8) | deadline (8, if any) | key length (8, if long) | key | inline value
-//!                                                                   | padding, Box<dyn Large>
+//! narrow: state (4) | key length (1) | value length (1) | deadline (6, if any) | key | inline value
+//! wide:   state (4) | key length (4) | value length (4) | deadline (8, if any) | key | inline value
+//!                                                                                   | padding, Box<dyn Large>
 //! ```
+//! An entry becomes wide when something no longer fits, and stays so.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -18,15 +20,9 @@ use super::value::{Kind, Large};
 use crate::clock::{Millis, NEVER};
 use crate::memory;
 
-pub struct Entry(NonNull<Header>);
-
-#[repr(C, align(8))]
-struct Header {
-    /// Flags in the low byte and the access stamp above them. Atomic so that a read can leave a stamp.
-    state: AtomicU32,
-    /// The key's length in the low `KEY_BITS`, the inline value's above them.
-    lengths: u32,
-}
+/// Points at the state: flags in the low byte and the access stamp above them. That is atomic so that a read can
+/// leave a stamp.
+pub struct Entry(NonNull<AtomicU32>);
 
 type Boxed = Box<dyn Large>;
 
@@ -35,10 +31,16 @@ const KIND: u32 = 0b111;
 const HAS_DEADLINE: u32 = 1 << 3;
 const IS_LARGE: u32 = 1 << 4;
 const VARIANT: u32 = 1 << 5;
+const IS_WIDE: u32 = 1 << 7;
 const STAMP_SHIFT: u32 = 8;
-const KEY_BITS: u32 = 12;
-/// In the header, this key length means that the real one has a word of its own.
-const LONG_KEY: usize = (1 << KEY_BITS) - 1;
+const LENGTHS_AT: usize = 4;
+const NARROW: Form = Form { deadline_at: 6, deadline_size: 6 };
+const WIDE: Form = Form { deadline_at: 12, deadline_size: 8 };
+
+struct Form {
+    deadline_at: usize,
+    deadline_size: usize,
+}
 
 // SAFETY: an entry owns its allocation, whose contents are bytes, an atomic and a `Send + Sync` box.
 unsafe impl Send for Entry {}
@@ -47,36 +49,16 @@ unsafe impl Sync for Entry {}
 
 impl Entry {
     /// The longest value that can be held inline.
-    pub const MAX_INLINE: usize = (1 << (32 - KEY_BITS)) - 1;
+    pub const MAX_INLINE: usize = (1 << 20) - 1;
 
     #[inline]
     pub fn new(kind: Kind, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
-        assert!(value.len() <= Entry::MAX_INLINE);
-        let long = key.len() >= LONG_KEY;
-        let key_at = WORD * (1 + usize::from(deadline.is_some()) + usize::from(long));
-        let layout = layout(key_at + key.len() + value.len());
-        let header = Header {
-            state: AtomicU32::new(kind as u32 | if deadline.is_some() { HAS_DEADLINE } else { 0 }),
-            lengths: key.len().min(LONG_KEY) as u32 | (value.len() as u32) << KEY_BITS,
-        };
-        // SAFETY: the layout is not empty, is word-aligned, and has room for each part at the offset written.
-        unsafe {
-            let Some(base) = NonNull::new(alloc::alloc(layout)) else { alloc::handle_alloc_error(layout) };
-            base.cast().write(header);
-            if let Some(deadline) = deadline {
-                base.add(WORD).cast().write(deadline);
-            }
-            if long {
-                base.add(key_at - WORD).cast().write(key.len() as u64);
-            }
-            ptr::copy_nonoverlapping(key.as_ptr(), base.add(key_at).as_ptr(), key.len());
-            ptr::copy_nonoverlapping(value.as_ptr(), base.add(key_at + key.len()).as_ptr(), value.len());
-            Entry(base.cast())
-        }
+        let wide = key.len().max(value.len()) > u8::MAX.into() || !fits_narrow(deadline);
+        Entry::build(kind as u32 | if wide { IS_WIDE } else { 0 }, key, value, deadline)
     }
 
     pub fn with_large(kind: Kind, key: &[u8], value: impl Large) -> Entry {
-        let mut entry = Entry::new(kind, key, b"", None);
+        let mut entry = Entry::build(kind as u32 | IS_WIDE, key, b"", None);
         entry.set_large(value);
         entry
     }
@@ -99,21 +81,36 @@ impl Entry {
 
     #[inline]
     pub fn deadline(&self) -> Option<Millis> {
-        // SAFETY: the flag says that the word after the header is a deadline.
-        self.has(HAS_DEADLINE).then(|| unsafe { self.at(WORD).cast::<Millis>().read() })
+        // SAFETY: the flag says that a deadline follows the lengths. A narrow one ends the word that starts with them.
+        self.has(HAS_DEADLINE).then(|| unsafe {
+            match self.has(IS_WIDE) {
+                true => self.at(WIDE.deadline_at).cast::<Millis>().read_unaligned(),
+                false => (u64::from_le_bytes(self.at(LENGTHS_AT).cast::<[u8; 8]>().read()) >> 16) as Millis,
+            }
+        })
     }
 
     #[inline]
     pub fn set_deadline(&mut self, deadline: Option<Millis>) {
+        if !fits_narrow(deadline) {
+            self.widen();
+        }
         if deadline.is_some() != self.has(HAS_DEADLINE) {
-            // A whole word comes or goes, so a box behind it stays aligned.
-            let (old, new) = if deadline.is_some() { (0, WORD) } else { (WORD, 0) };
-            self.reshape(WORD..WORD + old, new);
+            // In a wide entry a whole word comes or goes, so a box behind it stays aligned.
+            let Form { deadline_at, deadline_size } = self.form();
+            let (old, new) = if deadline.is_some() { (0, deadline_size) } else { (deadline_size, 0) };
+            self.reshape(deadline_at..deadline_at + old, new);
             self.set_flag(HAS_DEADLINE, deadline.is_some());
         }
         if let Some(deadline) = deadline {
-            // SAFETY: the word after the header is now reserved for the deadline.
-            unsafe { self.at(WORD).cast::<Millis>().write(deadline) };
+            let [a, b, c, d, e, f, ..] = deadline.to_le_bytes();
+            // SAFETY: the bytes after the lengths are now reserved for the deadline.
+            unsafe {
+                match self.has(IS_WIDE) {
+                    true => self.at(WIDE.deadline_at).cast::<Millis>().write_unaligned(deadline),
+                    false => self.at(NARROW.deadline_at).cast::<[u8; 6]>().write([a, b, c, d, e, f]),
+                }
+            }
         }
     }
 
@@ -183,7 +180,7 @@ impl Entry {
     pub fn set_stamp(&self, stamp: u32) {
         // An unchanged stamp is not written, which keeps the cache line clean.
         if stamp != self.stamp() {
-            self.header().state.store(self.state() & ((1 << STAMP_SHIFT) - 1) | stamp << STAMP_SHIFT, Relaxed);
+            self.state_cell().store(self.state() & ((1 << STAMP_SHIFT) - 1) | stamp << STAMP_SHIFT, Relaxed);
         }
     }
 
@@ -192,9 +189,37 @@ impl Entry {
         layout(self.size()).size() + self.boxed().map_or(0, |large| large.memory_usage(samples))
     }
 
+    /// `state` must have `IS_WIDE` unless everything fits a narrow entry.
+    #[inline]
+    fn build(state: u32, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
+        assert!(value.len() <= Entry::MAX_INLINE && u32::try_from(key.len()).is_ok());
+        let form = if state & IS_WIDE != 0 { WIDE } else { NARROW };
+        let key_at = form.deadline_at + if deadline.is_some() { form.deadline_size } else { 0 };
+        let layout = layout(key_at + key.len() + value.len());
+        // SAFETY: the layout is not empty, is word-aligned, and has room for each part at the offset written.
+        let mut entry = unsafe {
+            let Some(base) = NonNull::new(alloc::alloc(layout)) else { alloc::handle_alloc_error(layout) };
+            base.cast()
+                .write(AtomicU32::new(state & !HAS_DEADLINE | if deadline.is_some() { HAS_DEADLINE } else { 0 }));
+            ptr::copy_nonoverlapping(key.as_ptr(), base.add(key_at).as_ptr(), key.len());
+            ptr::copy_nonoverlapping(value.as_ptr(), base.add(key_at + key.len()).as_ptr(), value.len());
+            Entry(base.cast())
+        };
+        entry.set_lengths(key.len(), value.len());
+        entry.set_deadline(deadline);
+        entry
+    }
+
+    #[inline]
+    fn widen(&mut self) {
+        if !self.has(IS_WIDE) {
+            *self = Entry::build(self.state() | IS_WIDE, self.key(), self.bytes(), self.deadline());
+        }
+    }
+
     fn rebuilt(&self, key: &[u8], large: Option<Boxed>) -> Entry {
-        let mut entry = Entry::new(self.kind(), key, self.bytes(), self.deadline());
-        entry.set_state(self.state() & !IS_LARGE);
+        let wide = if key.len() > u8::MAX.into() { IS_WIDE } else { 0 };
+        let mut entry = Entry::build(self.state() & !IS_LARGE | wide, key, self.bytes(), self.deadline());
         if let Some(large) = large {
             entry.set_boxed(large);
         }
@@ -203,6 +228,7 @@ impl Entry {
 
     fn set_boxed(&mut self, large: Boxed) {
         drop(self.take_large());
+        self.widen();
         let key_end = self.key_span().end;
         self.reshape(key_end..self.size(), key_end.next_multiple_of(WORD) - key_end + size_of::<Boxed>());
         self.set_inline_len(0);
@@ -241,11 +267,36 @@ impl Entry {
 
     #[inline]
     fn key_span(&self) -> Range<usize> {
-        let start = if self.has(HAS_DEADLINE) { 2 * WORD } else { WORD };
-        match self.header().lengths as usize & LONG_KEY {
-            // SAFETY: a long key's length was written to this word.
-            LONG_KEY => start + WORD..start + WORD + unsafe { self.at(start).cast::<u64>().read() } as usize,
-            len => start..start + len,
+        let form = self.form();
+        let start = form.deadline_at + if self.has(HAS_DEADLINE) { form.deadline_size } else { 0 };
+        start..start + self.lengths()[0]
+    }
+
+    #[inline]
+    fn form(&self) -> Form {
+        if self.has(IS_WIDE) { WIDE } else { NARROW }
+    }
+
+    /// Of the key and of the inline value.
+    #[inline]
+    fn lengths(&self) -> [usize; 2] {
+        // SAFETY: the lengths follow the state, in the size that the flag gives.
+        unsafe {
+            match self.has(IS_WIDE) {
+                true => self.at(LENGTHS_AT).cast::<[u32; 2]>().read().map(|len| len as usize),
+                false => self.at(LENGTHS_AT).cast::<[u8; 2]>().read().map(usize::from),
+            }
+        }
+    }
+
+    #[inline]
+    fn set_lengths(&mut self, key: usize, value: usize) {
+        // SAFETY: as in `lengths`, and `self` is borrowed uniquely.
+        unsafe {
+            match self.has(IS_WIDE) {
+                true => self.at(LENGTHS_AT).cast::<[u32; 2]>().write([key as u32, value as u32]),
+                false => self.at(LENGTHS_AT).cast::<[u8; 2]>().write([key as u8, value as u8]),
+            }
         }
     }
 
@@ -266,23 +317,22 @@ impl Entry {
 
     #[inline]
     fn inline_len(&self) -> usize {
-        (self.header().lengths >> KEY_BITS) as usize
+        self.lengths()[1]
     }
 
     #[inline]
     fn set_inline_len(&mut self, len: usize) {
-        let header = self.header_mut();
-        header.lengths = header.lengths & LONG_KEY as u32 | (len as u32) << KEY_BITS;
+        self.set_lengths(self.lengths()[0], len);
     }
 
     #[inline]
     fn state(&self) -> u32 {
-        self.header().state.load(Relaxed)
+        self.state_cell().load(Relaxed)
     }
 
     #[inline]
     fn set_state(&mut self, state: u32) {
-        *self.header_mut().state.get_mut() = state;
+        self.state_cell().store(state, Relaxed);
     }
 
     #[inline]
@@ -296,15 +346,9 @@ impl Entry {
     }
 
     #[inline]
-    fn header(&self) -> &Header {
-        // SAFETY: the allocation starts with an initialised header.
+    fn state_cell(&self) -> &AtomicU32 {
+        // SAFETY: the allocation starts with the initialised state.
         unsafe { self.0.as_ref() }
-    }
-
-    #[inline]
-    fn header_mut(&mut self) -> &mut Header {
-        // SAFETY: as above, and `self` is borrowed uniquely.
-        unsafe { self.0.as_mut() }
     }
 
     #[inline]
@@ -317,6 +361,11 @@ impl Entry {
         // SAFETY: callers pass the span of the key or the inline value, which are initialised.
         unsafe { std::slice::from_raw_parts(self.at(span.start), span.end - span.start) }
     }
+}
+
+#[inline]
+fn fits_narrow(deadline: Option<Millis>) -> bool {
+    deadline.is_none_or(|deadline| deadline >> (8 * NARROW.deadline_size) == 0)
 }
 
 #[inline]
@@ -343,6 +392,9 @@ impl Buffer for Entry {
         assert!(!self.has(IS_LARGE) && span.start <= span.end && span.end <= self.inline_len());
         let total = (self.inline_len() - span.len()).saturating_add(len);
         assert!(total <= Entry::MAX_INLINE);
+        if total > u8::MAX.into() {
+            self.widen();
+        }
         let start = self.key_span().end;
         self.reshape(start + span.start..start + span.end, len);
         self.set_inline_len(total);
@@ -410,20 +462,20 @@ mod tests {
 
     #[test]
     fn any_sequence_of_edits_keeps_every_part() {
-        for seed in 0..if cfg!(miri) { 3 } else { 100 } {
+        for seed in 0..if cfg!(miri) { 5 } else { 500 } {
             let mut rng = fastrand::Rng::with_seed(seed);
             let bytes = |rng: &mut fastrand::Rng| {
-                let len = if rng.u8(..20) == 0 { rng.usize(LONG_KEY - 2..LONG_KEY + 2) } else { rng.usize(..70) };
+                let len = if rng.u8(..20) == 0 { rng.usize(254..258) } else { rng.usize(..70) };
                 vec![rng.u8(..); len]
             };
             let (mut key, mut inline, mut large, mut deadline) = (bytes(&mut rng), bytes(&mut rng), None, None);
             let mut entry = Entry::new(Kind::Hash, &key, &inline, deadline);
             entry.set_stamp(0xab_cdef);
-            for _ in 0..100 {
+            for _ in 0..30 {
                 let fresh = bytes(&mut rng);
                 match rng.u8(..7) {
                     0 => {
-                        deadline = rng.bool().then(|| rng.i64(..));
+                        deadline = rng.bool().then(|| rng.i64(-(1 << 60)..) >> rng.u32(10..40));
                         entry.set_deadline(deadline);
                     }
                     1 => {
