@@ -95,7 +95,7 @@ settings! {
         /// Threads that serve clients. 0 is one for each available core.
         workers: usize = "0", Int(0, 1024), Works, FIXED;
         /// Number of databases.
-        databases: usize = "16", Int(1, I32), Works, FIXED;
+        databases: usize = "16", Int(1, 4096), Works, FIXED;
         /// The working directory.
         dir: PathBuf = ".", Directory, Works, PROTECTED;
         /// The least severe messages that are logged.

@@ -126,7 +126,10 @@ impl Context<'_, '_> {
     }
 
     fn limits(&self) -> Limits {
-        Limits { max_bulk: self.db.config().proto_max_bulk_len, authenticated: self.is_authenticated() }
+        Limits {
+            max_bulk: self.db.config().proto_max_bulk_len.min(request::MAX_BULK),
+            authenticated: self.is_authenticated(),
+        }
     }
 
     fn stop_parsing(&mut self, stop: Stop, reply: &mut Reply) -> Next {

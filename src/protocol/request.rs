@@ -7,6 +7,8 @@ use crate::text::{number::parse_int, words};
 
 /// The longest inline request or length line.
 const MAX_LINE: usize = 64 * 1024;
+/// Whatever `proto-max-bulk-len` says: stored lengths have 32 bits.
+pub const MAX_BULK: usize = u32::MAX as usize;
 const MAX_ARGS: i64 = i32::MAX as i64;
 const MAX_ARGS_BEFORE_AUTH: i64 = 10;
 const MAX_BULK_BEFORE_AUTH: usize = 16 * 1024;

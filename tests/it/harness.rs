@@ -231,7 +231,7 @@ fn show_event(message: &Reply) -> String {
     if database == "@0" { format!("{event} {key}") } else { format!("{event} {key} {database}") }
 }
 
-fn parse(bytes: &[u8]) -> Vec<Reply> {
+pub fn parse(bytes: &[u8]) -> Vec<Reply> {
     let mut reader = support::Client::over(std::io::Cursor::new(bytes.to_vec()));
     std::iter::from_fn(|| reader.try_read().ok()).collect()
 }

@@ -4,6 +4,7 @@ pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod atomicity;
 mod blocking;
 mod config;
 mod expiry;
