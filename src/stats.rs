@@ -10,6 +10,7 @@ pub struct Stats {
     pub keyspace_hits: u64,
     pub keyspace_misses: u64,
     pub expired_keys: u64,
+    pub expired_subkeys: u64,
     pub failed_logins: u64,
     pub error_replies: u64,
     pub errors_by_code: BTreeMap<Vec<u8>, u64>,
@@ -42,6 +43,7 @@ impl Stats {
         self.keyspace_hits += other.keyspace_hits;
         self.keyspace_misses += other.keyspace_misses;
         self.expired_keys += other.expired_keys;
+        self.expired_subkeys += other.expired_subkeys;
         self.failed_logins += other.failed_logins;
         self.error_replies += other.error_replies;
         other.errors_by_code.iter().for_each(|(code, &count)| self.add_errors(code, count));

@@ -7,12 +7,14 @@ mod connection;
 mod databases;
 mod expire;
 mod geo;
+mod hash;
 mod help;
 mod info;
 mod keys;
 mod list;
 mod process;
 mod pubsub;
+mod set;
 mod shared;
 mod sorted_set;
 mod string;
@@ -25,6 +27,8 @@ use crate::engine::CommandTable;
 #[rustfmt::skip]
 pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &string::FAMILY,
+    &hash::FAMILY,
+    &set::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &databases::FAMILY,

@@ -5,7 +5,7 @@ use crate::clock::Millis;
 use crate::keyspace::{Db, Key};
 use crate::protocol::{Error, Result, Words};
 
-/// A slice ends once it has expired this many keys or made this many visits to shards.
+/// A slice ends once it has expired this many keys and fields or made this many visits to shards.
 const SLICE: usize = 1024;
 
 impl Engine {
@@ -31,7 +31,7 @@ impl Engine {
                 names.clear();
                 if let Some(database) = db.find_due(shard, time, &mut names) {
                     db.select(database);
-                    self.expire_keys(&mut db, &names, time)?;
+                    work += self.expire_keys(&mut db, &names, time)?;
                 }
                 work += 1 + names.len();
                 if work >= SLICE {
@@ -41,13 +41,20 @@ impl Engine {
         }
     }
 
-    fn expire_keys(&self, db: &mut Db, names: &Words, time: Millis) -> Result<()> {
+    /// Returns the work spent on hash fields. If that fills a slice, the other keys stay due for the next.
+    fn expire_keys(&self, db: &mut Db, names: &Words, time: Millis) -> Result<usize> {
+        let mut work = 0;
         if !names.is_empty() {
             let keys: Vec<Key> = names.iter().map(Key::new).collect();
             db.lock(&keys)?;
-            keys.iter().for_each(|&key| db.expire_due(key, time));
+            for &key in &keys {
+                work += db.expire_due(key, time);
+                if work >= SLICE {
+                    break;
+                }
+            }
             self.finish_unit(db);
         }
-        Ok(())
+        Ok(work)
     }
 }

@@ -3,6 +3,7 @@
 use super::{Db, Event, Key};
 use crate::clock::Millis;
 use crate::collections::table::Slot;
+use crate::collections::value::Kind;
 use crate::protocol::Words;
 
 impl Db<'_> {
@@ -33,17 +34,21 @@ impl Db<'_> {
     }
 
     /// Expires what is due by `time` of a key that `find_due` listed. It may have changed since.
-    pub fn expire_due(&mut self, key: Key, time: Millis) {
-        if let Some((slot, _)) = self.pass.shard(super::shard::shard_of(key)).find(self.index, key) {
-            self.expire(key, slot, time);
+    /// Of a hash's fields it takes one batch, and returns the work that this was, counted in removals.
+    pub fn expire_due(&mut self, key: Key, time: Millis) -> usize {
+        let Some((slot, entry)) = self.pass.shard(super::shard::shard_of(key)).find(self.index, key) else { return 0 };
+        if entry.kind() == Kind::Hash && entry.deadline().is_none_or(|deadline| deadline > time) {
+            return self.expire_batch(key, slot, time).1;
         }
+        self.expire(key, slot, time);
+        0
     }
 
     /// Removes what is due by `time`, and says where the key is if anything is left of it.
     #[inline(never)]
     pub(super) fn expire(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {
         if self.at(key, slot).deadline().is_none_or(|deadline| deadline > time) {
-            return Some(slot);
+            return self.expire_if_small(key, slot, time);
         }
         self.stats().expired_keys += 1;
         self.log_aside(&[b"DEL", key.bytes]);

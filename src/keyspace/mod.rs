@@ -5,6 +5,7 @@ mod alarm;
 mod db;
 mod event;
 mod expiry;
+mod fields;
 mod gate;
 mod journal;
 mod read;

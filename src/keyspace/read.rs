@@ -85,6 +85,6 @@ impl Db<'_> {
 }
 
 #[inline]
-fn typed<T: Value>(entry: &Entry) -> Result<&T> {
+pub(super) fn typed<T: Value>(entry: &Entry) -> Result<&T> {
     if entry.kind() == T::KIND { Ok(T::ref_cast(entry)) } else { Err(Error::WRONG_TYPE) }
 }

@@ -1,9 +1,12 @@
 //! The change record, and what follows from it: WATCH, blocked clients, notifications and the log.
 
+use smallvec::SmallVec;
+
 use super::shard::shard_of;
 use super::{Db, Event, Key};
 use crate::collections::value::Kind;
 use crate::config::NotifyFlags;
+use crate::protocol::Words;
 use crate::pubsub::Notification;
 
 const SUBKEY_CHANNELS: NotifyFlags = NotifyFlags::SUBKEYSPACE
@@ -27,6 +30,13 @@ impl Db<'_> {
         self.log_aside(command);
     }
 
+    /// As [`Db::log`], for a command that ends with a list.
+    pub fn log_with<'a>(&mut self, head: &[&'a [u8]], tail: impl IntoIterator<Item = &'a [u8]>) {
+        if self.is_logging() {
+            self.log(&head.iter().copied().chain(tail).collect::<SmallVec<[_; 16]>>());
+        }
+    }
+
     /// Whether `log` does anything, for a handler that has work to do to prepare its record.
     #[inline]
     pub fn is_logging(&self) -> bool {
@@ -45,6 +55,16 @@ impl Db<'_> {
     pub(super) fn record(&mut self, key: Key, event: Event) {
         self.disturb(key);
         self.announce(key, event);
+    }
+
+    /// Records events that concern `fields` of a hash, if anybody wants to know those.
+    #[inline]
+    pub(super) fn record_with_fields(&mut self, key: Key, events: &[Event], fields: Option<Words>) {
+        let has_fields = fields.map(|fields| self.pass.local().1.fields = fields).is_some();
+        events.iter().for_each(|&event| self.record(key, event));
+        if has_fields {
+            self.pass.local().1.fields.clear();
+        }
     }
 
     /// Tells those who watch the key or wait for it.
@@ -91,6 +111,5 @@ impl Db<'_> {
             is_expiry,
         };
         local.courier.notify(&globals.hub, globals.config.notify_keyspace_events, &notification);
-        local.fields.clear();
     }
 }

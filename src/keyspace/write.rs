@@ -34,7 +34,7 @@ impl Change<'_> {
         self.changed = true;
     }
 
-    /// Names a hash field that the edit's first event concerns.
+    /// Names a hash field that the edit's events concern.
     #[inline]
     pub fn field(&mut self, name: &[u8]) {
         if let Some(fields) = &mut self.fields {
@@ -49,6 +49,13 @@ pub enum Deadline {
     Clear,
     Keep,
     At(Millis),
+}
+
+impl Deadline {
+    #[inline]
+    pub fn time(self) -> Option<Millis> {
+        if let Deadline::At(time) = self { Some(time) } else { None }
+    }
 }
 
 impl Db<'_> {
@@ -80,7 +87,7 @@ impl Db<'_> {
     /// As [`Db::set_string`], for a command that reports `set` itself.
     #[inline]
     pub fn store_string(&mut self, key: Key, value: &[u8], deadline: Deadline) {
-        let new_deadline = if let Deadline::At(time) = deadline { Some(time) } else { None };
+        let new_deadline = deadline.time();
         match self.locate(key, Lookup::Write) {
             Some(slot) => {
                 let (old_kind, old_value) = self.update_at(key, slot, |entry| {
@@ -204,10 +211,7 @@ impl Db<'_> {
             if let Some(entry) = created {
                 self.insert(key, entry);
             }
-            if let Some(fields) = fields {
-                self.pass.local().1.fields = fields;
-            }
-            events.into_iter().for_each(|event| self.record(key, event));
+            self.record_with_fields(key, &events, fields);
             if exhausted {
                 self.remove(key);
             }

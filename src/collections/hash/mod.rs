@@ -34,11 +34,14 @@ enum Form<'a> {
 }
 
 impl Hash {
-    /// A hash of `fields`. Of two with the same name, the later stays.
+    /// A hash of `fields`, in their order if another hash listed them. Of two with the same name, the later stays.
     pub fn entry<'a>(key: &[u8], fields: impl IntoIterator<Item = Field<'a>>) -> Entry {
         let mut hash = Hash(Hash::create(key));
         for field in fields {
             hash.insert(field);
+        }
+        if let Some(timed) = hash.0.large_mut::<Timed>() {
+            timed.reverse_ties();
         }
         hash.0
     }
@@ -64,19 +67,25 @@ impl Hash {
         }
     }
 
+    #[inline]
+    pub fn value(&self, name: &[u8]) -> Option<&[u8]> {
+        self.get(name).map(|field| field.value)
+    }
+
     /// Stores a field with its deadline or lack of one, and says whether it is new.
     #[inline]
     pub fn insert(&mut self, field: Field) -> bool {
-        self.store(field.name, field.value, |_| field.deadline)
+        self.store(field, false)
     }
 
     /// As [`Hash::insert`], but a field keeps its deadline.
     #[inline]
     pub fn set_value(&mut self, name: &[u8], value: &[u8]) -> bool {
-        self.store(name, value, |old| old)
+        self.store(Field { name, value, deadline: None }, true)
     }
 
     /// A missing field is left alone.
+    #[inline]
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<Millis>) {
         if deadline.is_some() && self.0.boxed().is_none() {
             self.0.set_large(Timed::new(self.0.bytes()));
@@ -166,9 +175,8 @@ impl Hash {
         Form::Small(self.0.large().map_or_else(|| Fields::new(&self.0, &[]), Timed::fields))
     }
 
-    /// `deadline` gives the field's new deadline from its old one.
     #[inline]
-    fn store(&mut self, name: &[u8], value: &[u8], deadline: impl FnOnce(Option<Millis>) -> Option<Millis>) -> bool {
+    fn store(&mut self, Field { name, value, deadline }: Field, keeps_deadline: bool) -> bool {
         if let Form::Small(fields) = self.form()
             && (name.len().max(value.len()) > MAX_PACKED_LEN || fields.len() == MAX_PACKED && self.get(name).is_none())
         {
@@ -177,22 +185,23 @@ impl Hash {
         if let Some(table) = self.0.large_mut::<Table<Entry>>() {
             let key = Key::new(name);
             let Some((slot, _)) = table.find(key) else {
-                table.insert(key, Str::entry(name, value, deadline(None)));
+                table.insert(key, Str::entry(name, value, deadline));
                 return true;
             };
             table.update(slot, |entry| {
-                entry.set_deadline(deadline(entry.deadline()));
+                if !keeps_deadline {
+                    entry.set_deadline(deadline);
+                }
                 Str::overwrite(entry, value);
             });
             return false;
         }
-        let (is_new, old) = match self.0.large_mut::<Timed>() {
-            Some(timed) => (small::set(&mut timed.packed, name, value), timed.deadline(name)),
-            None => (small::set(&mut self.0, name, value), None),
+        let is_new = match self.0.large_mut::<Timed>() {
+            Some(timed) => small::set(&mut timed.packed, name, value),
+            None => small::set(&mut self.0, name, value),
         };
-        let new = deadline(old);
-        if new != old {
-            self.set_deadline(name, new);
+        if !keeps_deadline {
+            self.set_deadline(name, deadline);
         }
         is_new
     }
@@ -213,6 +222,14 @@ impl Value for Hash {
     #[inline]
     fn is_exhausted(&self) -> bool {
         self.is_empty()
+    }
+}
+
+impl Field<'_> {
+    /// Like a key, a field lives through its last millisecond.
+    #[inline]
+    pub fn is_live(&self, now: Millis) -> bool {
+        self.deadline.is_none_or(|deadline| deadline >= now)
     }
 }
 

@@ -96,10 +96,6 @@ impl Timed {
         Fields::new(&self.packed, &self.deadlines)
     }
 
-    pub fn deadline(&self, name: &[u8]) -> Option<Millis> {
-        self.fields().take(self.deadlines.len()).find(|field| field.name == name)?.deadline
-    }
-
     pub fn remove(&mut self, place: &Place) {
         remove(&mut self.packed, place);
         if place.index < self.deadlines.len() {
@@ -110,11 +106,10 @@ impl Timed {
     /// Moves the field before those that are due no sooner, or to the very end if it loses its deadline.
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<Millis>) {
         let Some(Place { index, start, value }) = find(&self.packed, name) else { return };
-        if self.deadlines.get(index).copied() == deadline {
-            return;
-        }
         if index < self.deadlines.len() {
             self.deadlines.remove(index);
+        } else if deadline.is_none() {
+            return;
         }
         let mut target = self.packed.bytes().len();
         if let Some(deadline) = deadline {
@@ -129,6 +124,11 @@ impl Timed {
         } else {
             bytes[start..target].rotate_left(size);
         }
+    }
+
+    /// Of fields with the same deadline, the last to get it comes first. This turns that order round.
+    pub fn reverse_ties(&mut self) {
+        self.clone().fields().for_each(|field| self.set_deadline(field.name, field.deadline));
     }
 
     pub fn remove_due(&mut self, time: Millis, mut visit: impl FnMut(Field)) {

@@ -45,6 +45,11 @@ impl TimeForm {
         millis / self.unit() + i64::from(millis % self.unit() >= 500)
     }
 
+    /// The same for a hash field, where part of a unit counts as a whole one.
+    pub fn amount_rounded_up(self, deadline: Millis, now: Millis) -> i64 {
+        self.amount(deadline.saturating_add((self.unit() - 1) / 2), now)
+    }
+
     #[inline]
     fn unit(self) -> Millis {
         if matches!(self, TimeForm::Ex | TimeForm::ExAt) { 1000 } else { 1 }

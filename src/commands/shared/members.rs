@@ -47,8 +47,8 @@ pub trait Members: Value {
 /// SSCAN, HSCAN and ZSCAN.
 pub fn scan_members<T: Members>(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, cursor) = (args.key()?, parse_cursor(args.bytes()?)?);
-    db.get::<T>(key)?;
-    let Some(collection) = db.view::<T>(key) else {
+    let now = db.now();
+    let Some(collection) = db.get::<T>(key)? else {
         reply_cursor(reply, 0);
         reply.array(0);
         return Ok(());
@@ -58,7 +58,7 @@ pub fn scan_members<T: Members>(db: &mut Db, args: &mut Args, reply: &mut Reply)
     let cursor = options.page(cursor, |cursor, seen| {
         let next = collection.scan_step(cursor as u32, |member| {
             *seen += 1;
-            if options.matches(member.as_ref()) && !db.is_past(T::deadline(&member)) {
+            if options.matches(member.as_ref()) && T::deadline(&member) >= now {
                 found.push(member);
             }
         });

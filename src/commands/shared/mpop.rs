@@ -2,7 +2,7 @@
 
 use crate::protocol::{Args, Error, Result};
 
-const NO_KEYS: Error = Error::new("ERR numkeys should be greater than 0");
+pub const NO_KEYS: Error = Error::new("ERR numkeys should be greater than 0");
 const NO_COUNT: Error = Error::new("ERR count should be greater than 0");
 
 /// `numkeys key [key ...] end [COUNT count]`

@@ -1,0 +1,124 @@
+//! The expiry of hash fields.
+//!
+//! A lookup clears a small hash of all its overdue fields. A large one can have too many for that: a command expires
+//! those that it names, and the expiry thread takes the rest a batch at a time. Either way, looking a key up twice in
+//! one command gives the same answer.
+
+use ref_cast::RefCast;
+
+use super::read::typed;
+use super::{Change, Db, Event, Key, Lookup};
+use crate::clock::Millis;
+use crate::collections::hash::{self, Hash};
+use crate::collections::table::Slot;
+use crate::collections::value::Kind;
+use crate::protocol::{Result, Words};
+
+/// A batch ends once it has this many fields, or has taken this many steps to find them.
+const BATCH_FIELDS: usize = 256;
+const BATCH_STEPS: usize = 32;
+/// The work of one step through a large hash, counted in removals.
+const STEP_WORK: usize = 64;
+
+impl Db<'_> {
+    /// As [`Db::get`], for a command that reads the fields `names`. None of those is overdue.
+    #[inline]
+    pub fn get_fields(&mut self, key: Key, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Option<&Hash>> {
+        self.locate_fields(key, Lookup::Read, names).map(|slot| typed(self.at(key, slot))).transpose()
+    }
+
+    /// As [`Db::change`], for a command that reads or writes the fields `names`. None of those is overdue.
+    #[inline]
+    pub fn change_fields<R>(
+        &mut self,
+        key: Key,
+        names: impl IntoIterator<Item: AsRef<[u8]>>,
+        edit: impl FnOnce(&mut Hash, &mut Change) -> Result<R>,
+    ) -> Result<R> {
+        let slot = self.locate_fields(key, Lookup::Write, names);
+        self.edit(key, slot, edit)
+    }
+
+    /// Expires every overdue field, however many there are.
+    pub fn expire_all_fields(&mut self, key: Key) {
+        let mut slot = self.locate(key, Lookup::Quiet);
+        while let Some(found) = slot.filter(|&slot| self.overdue_hash(key, slot).is_some()) {
+            slot = self.expire_batch(key, found, self.now() - 1).0;
+        }
+    }
+
+    /// What a lookup does for a key that is not itself due.
+    #[cold]
+    pub(super) fn expire_if_small(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {
+        if self.overdue_hash(key, slot).is_none_or(|hash| hash.len() > hash::MAX_PACKED) {
+            return Some(slot);
+        }
+        self.remove_expired(key, slot, |hash, names| {
+            while hash.next_due() <= time {
+                hash.remove_due(time, |field| names.push(field.name));
+            }
+        })
+    }
+
+    /// Expires the earliest of a hash's fields that are due by `time`. Also says how much work that was.
+    pub(super) fn expire_batch(&mut self, key: Key, slot: Slot, time: Millis) -> (Option<Slot>, usize) {
+        let mut work = 0;
+        let slot = self.remove_expired(key, slot, |hash, names| {
+            let mut steps = 0;
+            while hash.next_due() <= time && names.len() < BATCH_FIELDS && steps < BATCH_STEPS {
+                hash.remove_due(time, |field| names.push(field.name));
+                steps += 1;
+            }
+            work = names.len() + steps * hash.len().min(STEP_WORK);
+        });
+        (slot, work)
+    }
+
+    #[inline]
+    fn locate_fields(&mut self, key: Key, lookup: Lookup, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Option<Slot> {
+        let slot = self.locate(key, lookup)?;
+        if self.overdue_hash(key, slot).is_some() { self.expire_named(key, slot, names) } else { Some(slot) }
+    }
+
+    #[cold]
+    fn expire_named(&mut self, key: Key, slot: Slot, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Option<Slot> {
+        let now = self.now();
+        self.remove_expired(key, slot, |hash, expired| {
+            for name in names {
+                if hash.get(name.as_ref()).is_some_and(|field| !field.is_live(now)) {
+                    hash.remove(name.as_ref());
+                    expired.push(name.as_ref());
+                }
+            }
+        })
+    }
+
+    /// The hash in `slot`, if it may have overdue fields.
+    #[inline]
+    fn overdue_hash(&self, key: Key, slot: Slot) -> Option<&Hash> {
+        typed::<Hash>(self.at(key, slot)).ok().filter(|hash| self.is_past(hash.next_due()))
+    }
+
+    /// Reports the fields that `remove` takes out and lists, and says where the key is if anything is left of it.
+    fn remove_expired(&mut self, key: Key, slot: Slot, remove: impl FnOnce(&mut Hash, &mut Words)) -> Option<Slot> {
+        let mut names = Words::default();
+        let is_emptied = self.update_at(key, slot, |entry| {
+            let hash = Hash::ref_cast_mut(entry);
+            remove(hash, &mut names);
+            hash.is_empty()
+        });
+        if names.is_empty() {
+            return Some(slot);
+        }
+        self.stats().expired_subkeys += names.len() as u64;
+        if self.is_logging() {
+            self.log_aside(&[b"HDEL", key.bytes].into_iter().chain(names.iter()).collect::<Vec<_>>());
+        }
+        let names = self.wants_fields(Kind::Hash).then_some(names);
+        self.record_with_fields(key, &[Event::Hexpired], names);
+        if is_emptied {
+            self.remove_at(key, slot, Event::Del);
+        }
+        (!is_emptied).then_some(slot)
+    }
+}
