@@ -2,8 +2,7 @@
 
 use super::prelude::*;
 use super::shared::deadline::TimeForm::{self, Ex, ExAt, Px, PxAt};
-use super::shared::deadline::invalid_time;
-use crate::clock::Millis;
+use super::shared::deadline::{Conditions, invalid_time};
 
 const CHANGED: &[KeySpec] = &[key_at(1, RW | UPDATE)];
 const READ: &[KeySpec] = &[key_at(1, RO | ACCESS)];
@@ -36,7 +35,7 @@ const GT_WITH_LT: Error = Error::new("ERR GT and LT options at the same time are
 fn expire(db: &mut Db, args: &mut Args, reply: &mut Reply, form: TimeForm, command: &str) -> Result<()> {
     let (key, amount) = (args.key()?, args.int());
     // A bad option is reported before a bad amount.
-    let conditions = Conditions::parse(args)?;
+    let conditions = parse_conditions(args)?;
     let deadline = form.deadline(amount?, db.now()).ok_or_else(|| invalid_time(command))?;
     let allowed = db.entry(key, Lookup::Write).is_some_and(|entry| conditions.allow(entry.deadline(), deadline));
     if allowed {
@@ -69,38 +68,14 @@ fn tell_deadline(db: &mut Db, args: &mut Args, reply: &mut Reply, form: TimeForm
     Ok(())
 }
 
-/// What NX, XX, GT and LT ask of the deadline that a key has.
-#[derive(Default)]
-struct Conditions {
-    absent: bool,
-    present: bool,
-    extends: bool,
-    shortens: bool,
-}
-
-impl Conditions {
-    fn parse(args: &mut Args) -> Result<Conditions> {
-        let mut asked = Conditions::default();
-        while let Some(option) = args.keyword() {
-            match &*option {
-                b"NX" => asked.absent = true,
-                b"XX" => asked.present = true,
-                b"GT" => asked.extends = true,
-                b"LT" => asked.shortens = true,
-                _ => return Err(Error::join(&[b"ERR Unsupported option ", option.as_sent])),
-            }
-        }
-        if asked.absent && (asked.present || asked.extends || asked.shortens) {
-            return Err(NX_WITH_OTHERS);
-        }
-        if asked.extends && asked.shortens { Err(GT_WITH_LT) } else { Ok(asked) }
+fn parse_conditions(args: &mut Args) -> Result<Conditions> {
+    let mut asked = Conditions::empty();
+    while let Some(option) = args.keyword() {
+        asked |=
+            Conditions::named(&option).ok_or_else(|| Error::join(&[b"ERR Unsupported option ", option.as_sent]))?;
     }
-
-    /// Having no deadline counts as having the latest of all.
-    fn allow(&self, old: Option<Millis>, new: Millis) -> bool {
-        match old {
-            None => !self.present && !self.extends,
-            Some(old) => !self.absent && (!self.extends || new > old) && (!self.shortens || new < old),
-        }
+    if asked.contains(Conditions::NX) && asked != Conditions::NX {
+        return Err(NX_WITH_OTHERS);
     }
+    if asked.contains(Conditions::GT | Conditions::LT) { Err(GT_WITH_LT) } else { Ok(asked) }
 }

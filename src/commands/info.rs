@@ -133,6 +133,7 @@ fn stats(lines: &mut Lines, Sources { engine, db, stats }: &mut Sources) {
     lines.add("total_net_input_bytes", received);
     lines.add("total_net_output_bytes", sent);
     lines.add("rejected_connections", counters.rejected.load(Relaxed));
+    lines.add("expired_subkeys", stats.expired_subkeys);
     lines.add("expired_keys", stats.expired_keys);
     lines.add("keyspace_hits", stats.keyspace_hits);
     lines.add("keyspace_misses", stats.keyspace_misses);

@@ -1,6 +1,8 @@
 //! Hashes, whose fields may have deadlines. A hash reads no clock: an overdue field is there until it is removed.
 
 mod small;
+#[cfg(test)]
+mod tests;
 
 use ref_cast::RefCast;
 

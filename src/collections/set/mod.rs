@@ -1,6 +1,8 @@
 //! Sets. A small one keeps integers in ascending order, and other members in the order of their arrival, as in Redis.
 
 mod integers;
+#[cfg(test)]
+mod tests;
 
 use ref_cast::RefCast;
 

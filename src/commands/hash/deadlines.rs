@@ -20,11 +20,13 @@ const REMOVED: i64 = 2;
 /// HEXPIRE and its three siblings.
 pub fn expire_fields(db: &mut Db, args: &mut Args, reply: &mut Reply, form: TimeForm, command: &str) -> Result<()> {
     let key = args.key()?;
-    let expire = unless_wrong_type(Expire::parse(args, form, db.now(), command), db, key)?;
-    let success = if db.has_come(expire.deadline) { REMOVED } else { DONE };
-    reply.array(expire.names.len());
-    retime(db, key, expire.names, Some(expire.deadline), |field| {
-        let outcome = field.map_or(NO_FIELD, |field| if expire.applies_to(field.deadline) { success } else { REFUSED });
+    let Expire { deadline, names, condition } =
+        unless_wrong_type(Expire::parse(args, form, db.now(), command), db, key)?;
+    let success = if db.has_come(deadline) { REMOVED } else { DONE };
+    reply.array(names.len());
+    retime(db, key, names, Some(deadline), |field| {
+        let outcome =
+            field.map_or(NO_FIELD, |field| if condition.allow(field.deadline, deadline) { success } else { REFUSED });
         reply.int(outcome);
         outcome == success
     })

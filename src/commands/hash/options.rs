@@ -3,9 +3,8 @@
 use crate::clock::Millis;
 use crate::collections::hash::Hash;
 use crate::commands::prelude::*;
-use crate::commands::shared::deadline::{TimeForm, invalid_time};
+use crate::commands::shared::deadline::{Conditions, TimeForm, invalid_time};
 use crate::keyspace::Deadline;
-use crate::protocol::excerpt;
 
 /// The latest deadline that Redis lets a field have.
 const MAX_DEADLINE: Millis = (1 << 46) - 1;
@@ -42,49 +41,23 @@ pub fn unless_wrong_type<T>(parsed: Result<T>, db: &mut Db, key: Key) -> Result<
 pub struct Expire<'a> {
     pub deadline: Millis,
     pub names: &'a [&'a [u8]],
-    condition: Option<Condition>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Condition {
-    Untimed,
-    Timed,
-    Later,
-    Sooner,
+    pub condition: Conditions,
 }
 
 impl<'a> Expire<'a> {
     pub fn parse(args: &mut Args<'a>, form: TimeForm, now: Millis, command: &str) -> Result<Expire<'a>> {
         let deadline = parse_deadline(args, form, now, command)?;
-        let (mut names, mut condition, mut conflict) = (None, None, false);
+        let (mut names, mut condition) = (None, Conditions::empty());
         while let Some(option) = args.keyword() {
-            let new = match &*option {
-                b"NX" => Condition::Untimed,
-                b"XX" => Condition::Timed,
-                b"GT" => Condition::Later,
-                b"LT" => Condition::Sooner,
+            match &*option {
                 b"FIELDS" if names.is_some() => return Err(FIELDS_REPEATED),
                 b"FIELDS" if args.len() < 2 => return Err(FIELDS_EMPTY),
-                b"FIELDS" => {
-                    names = Some(counted_words(args, 1, BAD_EXPIRE_COUNT)?);
-                    continue;
-                }
-                _ => return Err(unknown_argument(option.as_sent)),
-            };
-            conflict |= condition.replace(new).is_some_and(|old| old != new);
+                b"FIELDS" => names = Some(counted_words(args, 1, BAD_EXPIRE_COUNT)?),
+                name => condition |= Conditions::named(name).ok_or_else(|| unknown_argument(option.as_sent))?,
+            }
         }
         let names = names.ok_or(FIELDS_MISSING)?;
-        if conflict { Err(TWO_CONDITIONS) } else { Ok(Expire { deadline, names, condition }) }
-    }
-
-    /// Whether a field with the deadline `old` meets the condition.
-    pub fn applies_to(&self, old: Option<Millis>) -> bool {
-        self.condition.is_none_or(|condition| match condition {
-            Condition::Untimed => old.is_none(),
-            Condition::Timed => old.is_some(),
-            Condition::Later => old.is_some_and(|old| self.deadline > old),
-            Condition::Sooner => old.is_none_or(|old| self.deadline < old),
-        })
+        if condition.bits().count_ones() > 1 { Err(TWO_CONDITIONS) } else { Ok(Expire { deadline, names, condition }) }
     }
 }
 
@@ -156,5 +129,5 @@ fn counted_words<'a>(args: &mut Args<'a>, width: usize, bad_count: Error) -> Res
 }
 
 fn unknown_argument(word: &[u8]) -> Error {
-    Error::join(&[b"ERR unknown argument: ", excerpt(word, usize::MAX)])
+    Error::join(&[b"ERR unknown argument: ", word])
 }

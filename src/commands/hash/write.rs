@@ -10,7 +10,6 @@ use crate::text::number::parse_int;
 const NOT_AN_INTEGER: Error = Error::new("ERR hash value is not an integer");
 const NOT_A_FLOAT: Error = Error::new("ERR hash value is not a float");
 const STEP_NOT_FINITE: Error = Error::new("ERR value is NaN or Infinity");
-const SUM_NOT_FINITE: Error = Error::new("ERR increment would produce NaN or Infinity");
 
 pub fn hset(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     reply.count(store_pairs(db, args, "hset")?);
@@ -54,7 +53,7 @@ pub fn hincrbyfloat(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<(
     }
     let sum = db.change_fields(key, [name], |hash, change| {
         let old = hash.value(name).map_or(Some(LongDouble::ZERO), LongDouble::parse).ok_or(NOT_A_FLOAT)?;
-        let sum = Some(old + step).filter(|sum| sum.is_finite()).ok_or(SUM_NOT_FINITE)?.to_text();
+        let sum = Some(old + step).filter(|sum| sum.is_finite()).ok_or(Error::NOT_FINITE)?.to_text();
         set_value(hash, change, name, sum.as_ref(), Event::Hincrbyfloat);
         Ok(sum)
     })?;

@@ -61,6 +61,35 @@ impl TimeForm {
     }
 }
 
+bitflags::bitflags! {
+    /// What a command asks of the deadline that a key or field already has.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Conditions: u8 {
+        const NX = 1;
+        const XX = 1 << 1;
+        const GT = 1 << 2;
+        const LT = 1 << 3;
+    }
+}
+
+impl Conditions {
+    /// The condition that an option in upper case states.
+    pub fn named(option: &[u8]) -> Option<Conditions> {
+        Conditions::from_name(str::from_utf8(option).ok()?)
+    }
+
+    /// Having no deadline counts as having the latest of all.
+    pub fn allow(self, old: Option<Millis>, new: Millis) -> bool {
+        let met = match old {
+            None => Conditions::NX | Conditions::LT,
+            Some(old) if new > old => Conditions::XX | Conditions::GT,
+            Some(old) if new < old => Conditions::XX | Conditions::LT,
+            Some(_) => Conditions::XX,
+        };
+        met.contains(self)
+    }
+}
+
 #[cold]
 pub fn invalid_time(command: &str) -> Error {
     format!("ERR invalid expire time in '{command}' command").into()

@@ -8,7 +8,6 @@ use crate::text::long_double::LongDouble;
 use crate::text::number::parse_int;
 
 const DECREMENT_OVERFLOWS: Error = Error::new("ERR decrement would overflow");
-const NOT_FINITE: Error = Error::new("ERR increment would produce NaN or Infinity");
 
 pub fn incr(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     add(db, args.key()?, 1, reply)
@@ -46,7 +45,7 @@ pub fn incrbyfloat(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()
     let key = args.key()?;
     let old = db.peek::<Str>(key)?.map_or(Some(LongDouble::ZERO), |old| LongDouble::parse(old.bytes()));
     let (old, step) = old.zip(LongDouble::parse(args.bytes()?)).ok_or(Error::NOT_FLOAT)?;
-    let sum = Some(old + step).filter(|sum| sum.is_finite()).ok_or(NOT_FINITE)?.to_text();
+    let sum = Some(old + step).filter(|sum| sum.is_finite()).ok_or(Error::NOT_FINITE)?.to_text();
     store_sum(db, key, &sum, Event::Incrbyfloat)?;
     reply.bulk(sum);
     Ok(())
