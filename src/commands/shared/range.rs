@@ -23,6 +23,18 @@ impl IndexRange {
         let end = from_front(self.stop, len).min(len as i64 - 1) + 1;
         if start < end { start as usize..end as usize } else { 0..0 }
     }
+
+    /// The same for the bytes or bits of a string, where a range that ends before the first still holds the first.
+    #[inline]
+    pub fn within_string(self, len: usize) -> Range<usize> {
+        IndexRange { stop: self.stop.max(-(len as i64)), ..self }.within(len)
+    }
+
+    /// As `within_string`, but a backwards range is empty wherever it lies.
+    #[inline]
+    pub fn substring(self, len: usize) -> Range<usize> {
+        if self.start < 0 && self.start > self.stop { 0..0 } else { self.within_string(len) }
+    }
 }
 
 /// The position that one index names among `len` elements, if there is one.

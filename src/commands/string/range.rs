@@ -3,18 +3,15 @@
 use super::bytes_or_empty;
 use crate::collections::string::Str;
 use crate::commands::prelude::*;
+use crate::commands::shared::range::IndexRange;
 
 const NEGATIVE_OFFSET: Error = Error::new("ERR offset is out of range");
 const TOO_LONG: Error = Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 
-/// Both ends are included, and negative ones count from the end. Unlike a list's range, one that ends before the
-/// string starts still holds the first byte, unless it is also backwards.
 pub fn getrange(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let (key, start, end) = (args.key()?, args.int()?, args.int()?);
+    let (key, range) = (args.key()?, IndexRange::parse(args)?);
     let bytes = bytes_or_empty(db.get::<Str>(key)?);
-    let place = |index: i64| usize::try_from(if index < 0 { index + bytes.len() as i64 } else { index }).unwrap_or(0);
-    let part = bytes.get(place(start)..place(end).saturating_add(1).min(bytes.len()));
-    reply.bulk(part.filter(|_| start >= 0 || start <= end).unwrap_or_default());
+    reply.bulk(&bytes[range.substring(bytes.len())]);
     Ok(())
 }
 
