@@ -60,6 +60,15 @@ impl Str {
         self.0.large::<LongString>().map(|long| &long.0)
     }
 
+    /// The bytes for editing in place, cut or padded with zeros to `len`.
+    pub fn resize(&mut self, len: usize) -> &mut [u8] {
+        if len < self.bytes().len() {
+            let kept = self.bytes()[..len].to_vec();
+            self.set(&kept);
+        }
+        self.grown_to(len)
+    }
+
     /// The bytes for editing in place, padded with zeros to at least `len`.
     pub fn grown_to(&mut self, len: usize) -> &mut [u8] {
         let old_len = self.bytes().len();

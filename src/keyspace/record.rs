@@ -69,7 +69,7 @@ impl Db<'_> {
 
     /// Tells those who watch the key or wait for it.
     #[inline]
-    pub(super) fn disturb(&mut self, key: Key) {
+    pub fn disturb(&mut self, key: Key) {
         let (shard, _, local) = self.pass.open(shard_of(key));
         if let Some(watches) = &shard.watches {
             watches.trip(self.index, key.bytes);
