@@ -2,8 +2,10 @@
 //!
 //! Nothing here knows of commands, locks or clients.
 
+pub mod bitmap;
 pub mod entry;
 pub mod hash;
+pub mod hyperloglog;
 pub mod list;
 pub mod packed;
 pub mod set;

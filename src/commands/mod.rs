@@ -1,5 +1,6 @@
 //! The commands, by family. Each file has its rows of the command table beside their handlers.
 
+mod bitmap;
 mod client;
 mod command;
 mod config;
@@ -9,6 +10,7 @@ mod expire;
 mod geo;
 mod hash;
 mod help;
+mod hyperloglog;
 mod info;
 mod keys;
 mod list;
@@ -35,6 +37,8 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &list::FAMILY,
     &sorted_set::FAMILY,
     &geo::FAMILY,
+    &bitmap::FAMILY,
+    &hyperloglog::FAMILY,
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,

@@ -58,6 +58,8 @@ settings! {
         timeout: u64 = "0", Int(0, I32), Works;
         /// Longest string in a request or a value.
         proto_max_bulk_len: usize = "536870912", Size::at_least(1 << 20), Works;
+        /// Bytes up to which a HyperLogLog keeps its sparse form, which is smaller and slower.
+        hll_sparse_max_bytes: usize = "3000", Size::at_least(0), Works;
         /// Bytes of unprocessed requests at which a client is cut off.
         client_query_buffer_limit: usize = "1073741824", Size::at_least(1 << 20), Works;
         /// Bytes of unsent replies at which a `normal`, `replica` or `pubsub` client is cut off: at once at the hard
@@ -296,7 +298,6 @@ settings! {
         array_sparse_kmin: u32 = "5", Int(0, 256), NoEffect;
         hash_max_listpack_entries or "hash-max-ziplist-entries": usize = "512", Int(0, I64), NoEffect;
         hash_max_listpack_value or "hash-max-ziplist-value": usize = "64", Size::at_least(0), NoEffect;
-        hll_sparse_max_bytes: usize = "3000", Size::at_least(0), NoEffect;
         list_compress_depth: u32 = "0", Int(0, I32), NoEffect;
         list_max_listpack_size or "list-max-ziplist-size": i32 = "-2", Int(-I32 - 1, I32), NoEffect;
         set_max_intset_entries: usize = "512", Int(0, I64), NoEffect;

@@ -37,6 +37,7 @@ fn positions_count_from_either_end_and_may_be_extreme() {
         a> LPOS q a RANK -9223372036854775808  < -ERR value is out of range…
         a> LREM q -9223372036854775808 a       < -ERR value is out of range…
         a> LSET q 5 x          < -ERR index out of range
+        a> LSET q 4294967296 x   < -ERR index out of range
         a> LSET no 0 x         < -ERR no such key
         ",
     );

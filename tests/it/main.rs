@@ -5,12 +5,17 @@ pub mod harness;
 pub mod support;
 
 mod atomicity;
+mod bitmap;
+mod blocking;
 mod blocking;
 mod config;
+mod config;
+mod expiry;
 mod expiry;
 mod geo;
 mod hash;
 mod hash_expiry;
+mod hyperloglog;
 mod keys;
 mod list;
 mod pubsub;

@@ -1,0 +1,68 @@
+//! Combining bitmaps bit by bit.
+
+use multiversion::multiversion;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    And,
+    Or,
+    Xor,
+    Not,
+    /// Set in the first and in none of the others.
+    Diff,
+    /// Set in some of the others and not in the first.
+    Diff1,
+    /// Set in the first and in some of the others.
+    AndOr,
+    /// Set in exactly one.
+    One,
+}
+
+impl Operation {
+    /// `result` starts as zeros, and is as long as the longest source. There must be a source.
+    pub fn apply(self, result: &mut [u8], sources: &[&[u8]]) {
+        let (first, others) = (sources[0], &sources[1..]);
+        match self {
+            Operation::And => {
+                let shortest = sources.iter().fold(first.len(), |len, source| len.min(source.len()));
+                result[..shortest].copy_from_slice(&first[..shortest]);
+                fold(&mut result[..shortest], others, |all, byte| all & byte);
+            }
+            Operation::Or => fold(result, sources, |any, byte| any | byte),
+            Operation::Xor => fold(result, sources, |odd, byte| odd ^ byte),
+            Operation::Not => fold(result, sources, |_, byte| !byte),
+            Operation::Diff => {
+                result[..first.len()].copy_from_slice(first);
+                fold(result, others, |left, byte| left & !byte);
+            }
+            Operation::Diff1 => {
+                Operation::Or.apply(result, others);
+                fold(result, &[first], |left, byte| left & !byte);
+            }
+            Operation::AndOr => {
+                Operation::Or.apply(&mut result[..first.len()], others);
+                fold(result, &[first], |any, byte| any & byte);
+            }
+            Operation::One => {
+                let mut repeated = vec![0; result.len()];
+                for source in sources {
+                    for ((seen, repeated), byte) in result.iter_mut().zip(&mut repeated).zip(*source) {
+                        *repeated |= *seen & byte;
+                        *seen |= byte;
+                    }
+                }
+                fold(result, &[&repeated], |seen, repeated| seen & !repeated);
+            }
+        }
+    }
+}
+
+/// Bytes of `result` past the end of a source stay as they are.
+#[multiversion(targets("x86_64+avx2"))]
+fn fold<F: Fn(u8, u8) -> u8>(result: &mut [u8], sources: &[&[u8]], merge: F) {
+    for source in sources {
+        for (old, &byte) in result.iter_mut().zip(*source) {
+            *old = merge(*old, byte);
+        }
+    }
+}
