@@ -19,6 +19,7 @@ mod pubsub;
 mod set;
 mod shared;
 mod sorted_set;
+mod stream;
 mod string;
 mod transaction;
 
@@ -39,6 +40,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &geo::FAMILY,
     &bitmap::FAMILY,
     &hyperloglog::FAMILY,
+    &stream::FAMILY,
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,

@@ -177,8 +177,14 @@ settings! {
     }
 
     "Streams" {
-        stream_idmp_duration: u64 = "100", Int(1, 86400), Dormant;
-        stream_idmp_maxsize: usize = "100", Int(1, 10000), Dormant;
+        /// Seconds for which a new stream remembers a message, to spot a producer's repeats.
+        stream_idmp_duration: u64 = "100", Int(1, 86400), Works;
+        /// How many messages of each producer a new stream remembers.
+        stream_idmp_maxsize: usize = "100", Int(1, 10000), Works;
+        /// Bytes in a block of entries, the unit of trimming with `~`. 0, or more than 64 KiB, is 64 KiB.
+        stream_node_max_bytes: usize = "4096", Size::at_least(0), Works;
+        /// Entries in a block. 0 is no limit.
+        stream_node_max_entries: usize = "100", Int(0, I64), Works;
     }
 
     "Monitoring" {
@@ -303,8 +309,6 @@ settings! {
         set_max_intset_entries: usize = "512", Int(0, I64), NoEffect;
         set_max_listpack_entries: usize = "128", Int(0, I64), NoEffect;
         set_max_listpack_value: usize = "64", Int(0, I64), NoEffect;
-        stream_node_max_bytes: usize = "4096", Size::at_least(0), NoEffect;
-        stream_node_max_entries: usize = "100", Int(0, I64), NoEffect;
         zset_max_listpack_entries or "zset-max-ziplist-entries": usize = "128", Int(0, I64), NoEffect;
         zset_max_listpack_value or "zset-max-ziplist-value": usize = "64", Size::at_least(0), NoEffect;
     }

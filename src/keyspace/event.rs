@@ -60,3 +60,11 @@ events! {
     OVERWRITTEN: Overwritten "overwritten";
     TYPE_CHANGED: TypeChanged "type_changed";
 }
+
+impl Event {
+    /// As in Redis, a stream's groups and counters are not part of what WATCH guards.
+    #[inline]
+    pub fn trips_watches(self) -> bool {
+        self.class() != NotifyFlags::STREAM || matches!(self, Event::Xadd | Event::Xtrim | Event::Xdel)
+    }
+}

@@ -1,7 +1,10 @@
 //! Expiry. A lookup that meets an overdue key and the expiry thread both end in `expire`.
 
+use ref_cast::RefCast;
+
 use super::{Db, Event, Key};
 use crate::clock::Millis;
+use crate::collections::stream::Stream;
 use crate::collections::table::Slot;
 use crate::collections::value::Kind;
 use crate::protocol::Words;
@@ -48,7 +51,14 @@ impl Db<'_> {
     #[inline(never)]
     pub(super) fn expire(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {
         if self.at(key, slot).deadline().is_none_or(|deadline| deadline > time) {
-            return self.expire_if_small(key, slot, time);
+            if self.at(key, slot).kind() != Kind::Stream {
+                return self.expire_if_small(key, slot, time);
+            }
+            // Nothing is logged: a stream's own timers change no entry and no group.
+            if self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).pass_time(time)) {
+                self.wake(key);
+            }
+            return Some(slot);
         }
         self.stats().expired_keys += 1;
         self.log_aside(&[b"DEL", key.bytes]);

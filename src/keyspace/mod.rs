@@ -23,6 +23,7 @@ pub use self::db::Db;
 pub use self::event::Event;
 pub use self::gate::Ticket;
 pub use self::read::Lookup;
+pub use self::reclaim::discard;
 pub use self::waiters::{Wait, Waiter};
 pub use self::watches::Watched;
 pub use self::whole::Census;

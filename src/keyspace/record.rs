@@ -53,7 +53,11 @@ impl Db<'_> {
 
     #[inline]
     pub(super) fn record(&mut self, key: Key, event: Event) {
-        self.disturb(key);
+        if event.trips_watches() {
+            self.disturb(key);
+        } else {
+            self.wake(key);
+        }
         self.announce(key, event);
     }
 
@@ -70,10 +74,16 @@ impl Db<'_> {
     /// Tells those who watch the key or wait for it.
     #[inline]
     pub fn disturb(&mut self, key: Key) {
-        let (shard, _, local) = self.pass.open(shard_of(key));
-        if let Some(watches) = &shard.watches {
+        if let Some(watches) = &self.pass.shard(shard_of(key)).watches {
             watches.trip(self.index, key.bytes);
         }
+        self.wake(key);
+    }
+
+    /// Has the commands that wait for the key tried again before the unit ends.
+    #[inline]
+    pub(super) fn wake(&mut self, key: Key) {
+        let (shard, _, local) = self.pass.open(shard_of(key));
         if let Some(waiters) = &mut shard.waiters
             && waiters.mark_ready(self.index, key.bytes)
         {

@@ -21,5 +21,6 @@ mod list;
 mod pubsub;
 mod set;
 mod sorted_set;
+mod stream;
 mod string;
 mod transaction;

@@ -19,7 +19,7 @@ use ref_cast::RefCast;
 pub use self::block::{BlockLimits, Record};
 pub use self::entries::Entries;
 pub use self::group::{Consumer, ConsumerId, Group, Pending};
-pub use self::id::Id;
+pub use self::id::{Id, IdText};
 pub use self::producers::{Producers, Window};
 pub use self::trim::{References, Threshold, Trim, Trimmed};
 use super::entry::Entry;
