@@ -11,6 +11,7 @@ pub mod keyspace;
 pub mod memory;
 pub mod protocol;
 pub mod pubsub;
+pub mod rdb;
 pub mod server;
 pub mod stats;
 pub mod text;

@@ -32,6 +32,7 @@ const HAS_DEADLINE: u32 = 1 << 3;
 const IS_LARGE: u32 = 1 << 4;
 const VARIANT: u32 = 1 << 5;
 const IS_WIDE: u32 = 1 << 7;
+const MARK: u32 = 1 << 6;
 const STAMP_SHIFT: u32 = 8;
 const LENGTHS_AT: usize = 4;
 const NARROW: Form = Form { deadline_at: 6, deadline_size: 6 };
@@ -168,6 +169,17 @@ impl Entry {
 
     pub fn set_variant(&mut self, on: bool) {
         self.set_flag(VARIANT, on);
+    }
+
+    /// A flag by which a snapshot tells whether it has the entry yet.
+    #[inline]
+    pub fn mark(&self) -> bool {
+        self.has(MARK)
+    }
+
+    #[inline]
+    pub fn set_mark(&self, on: bool) {
+        self.header().state.store(self.state() & !MARK | if on { MARK } else { 0 }, Relaxed);
     }
 
     /// 24 bits that say how recently or how often the key was used.

@@ -146,7 +146,7 @@ settings! {
         /// Refuse writes while snapshots fail.
         stop_writes_on_bgsave_error: bool = "yes", YesNo, Dormant;
         /// Compress strings in snapshots.
-        rdbcompression: bool = "yes", YesNo, Dormant;
+        rdbcompression: bool = "yes", YesNo, Works;
         /// Write and verify a snapshot's checksum.
         rdbchecksum: bool = "yes", YesNo, Dormant, FIXED;
         /// Log every write to the append-only file.

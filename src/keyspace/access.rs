@@ -18,6 +18,11 @@ impl Db<'_> {
     }
 }
 
+/// Stamps an entry as last used `idle_seconds` before `now`.
+pub(super) fn backdate(entry: &Entry, now: Millis, idle_seconds: u64) {
+    entry.set_stamp(seconds(now).wrapping_sub(idle_seconds.min(STAMP_MASK as u64 / 2) as u32) & STAMP_MASK);
+}
+
 #[inline]
 fn seconds(now: Millis) -> u32 {
     (now / 1000) as u32 & STAMP_MASK

@@ -28,6 +28,8 @@ pub struct Db<'a> {
     /// False inside a transaction or script, where a blocking command answers at once.
     pub may_wait: bool,
     pub(super) wait: Option<Box<Wait>>,
+    /// The turn has added to a snapshot's full backlog. Its client should wait for [`Keyspace::snapshot_room`].
+    pub outran_snapshot: bool,
 }
 
 impl Keyspace {
@@ -45,6 +47,7 @@ impl Keyspace {
             logged: false,
             may_wait: true,
             wait: None,
+            outran_snapshot: false,
         })
     }
 }

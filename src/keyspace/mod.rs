@@ -2,6 +2,7 @@
 
 mod access;
 mod alarm;
+mod dataset;
 mod db;
 mod event;
 mod expiry;
@@ -12,6 +13,7 @@ mod read;
 mod reclaim;
 mod record;
 mod shard;
+mod snapshot;
 mod waiters;
 mod watches;
 mod whole;
@@ -19,11 +21,13 @@ mod write;
 
 use std::sync::Arc;
 
+pub use self::dataset::{Dataset, DatasetBuilder};
 pub use self::db::Db;
 pub use self::event::Event;
 pub use self::gate::Ticket;
 pub use self::read::Lookup;
 pub use self::reclaim::discard;
+pub use self::snapshot::{Frozen, Snapshot, Walk};
 pub use self::waiters::{Wait, Waiter};
 pub use self::watches::Watched;
 pub use self::whole::Census;
@@ -39,6 +43,7 @@ pub struct Keyspace {
     gate: Gate<Globals, Local, Shard>,
     pub alarm: Alarm,
     pub journal: Journal,
+    backlog: Arc<snapshot::Backlog>,
 }
 
 /// What any command may read for free, and only exclusive work may change.
@@ -65,7 +70,7 @@ impl Keyspace {
     /// `threads` is how many threads may run commands at once.
     pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
         let gate = Gate::new(Globals { config, hub: Hub::default() }, threads);
-        Keyspace { gate, alarm: Alarm::default(), journal: Journal::default() }
+        Keyspace { gate, alarm: Alarm::default(), journal: Journal::default(), backlog: Arc::default() }
     }
 
     pub async fn ticket(&self) -> Ticket<'_> {

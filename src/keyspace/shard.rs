@@ -1,6 +1,7 @@
 //! One slice of the keyspace. A key's shard is the same in every database.
 
 use super::gate::SHARDS;
+use super::snapshot::Debt;
 use super::{Key, waiters::Waiters, watches::Watches};
 use crate::clock::{Millis, NEVER};
 use crate::collections::entry::Entry;
@@ -46,6 +47,7 @@ impl Shard {
 pub struct Store {
     pub table: Table<Entry>,
     pub deadlines: Deadlines,
+    pub debt: Debt,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -58,6 +60,7 @@ impl Store {
     #[inline]
     pub fn insert(&mut self, key: Key, entry: Entry) {
         self.deadlines.replace(None, entry.deadline());
+        self.debt.exempt(&entry);
         self.table.insert(key, entry);
     }
 
@@ -67,6 +70,7 @@ impl Store {
             let before = entry.deadline();
             let result = edit(entry);
             self.deadlines.replace(before, entry.deadline());
+            self.debt.exempt(entry);
             result
         })
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::gate::SHARDS;
 use super::shard::Store;
-use super::{Db, Key, reclaim};
+use super::{Dataset, Db, Key, reclaim};
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::protocol::Words;
@@ -75,7 +75,21 @@ impl Db<'_> {
             }
         }
         self.changed = true;
-        reclaim::discard(if garbage.is_empty() { 0 } else { usize::MAX }, garbage);
+        self.discard_stores(garbage);
+    }
+
+    /// Replaces every database with loaded data. Nothing is announced or logged, and overdue keys stay.
+    pub fn install(&mut self, dataset: Dataset) {
+        let mut garbage = Vec::new();
+        for (shard, stores) in dataset.shards.into_iter().enumerate() {
+            let databases: Vec<_> = (0..stores.len().max(self.pass.shard(shard).stores.len())).collect();
+            databases.iter().for_each(|&database| self.disturb_present(shard, &[database]));
+            let old = std::mem::replace(&mut self.pass.open(shard).0.stores, stores);
+            garbage.extend(old.into_iter().filter(|store| !store.table.is_empty()));
+            databases.iter().for_each(|&database| self.disturb_present(shard, &[database]));
+            self.keyspace.alarm.set(shard, self.pass.shard(shard).next_due());
+        }
+        self.discard_stores(garbage);
     }
 
     pub fn swap(&mut self, first: usize, second: usize) {
@@ -88,6 +102,12 @@ impl Db<'_> {
             }
         }
         self.changed = true;
+    }
+
+    /// Frees stores in the background, once a snapshot has had what they owe it.
+    fn discard_stores(&self, mut stores: Vec<Store>) {
+        self.keyspace.backlog.adopt(&mut stores);
+        reclaim::discard(if stores.is_empty() { 0 } else { usize::MAX }, stores);
     }
 
     /// In all of `databases`, disturbs each watched or awaited key of a shard that any of them holds.

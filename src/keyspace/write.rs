@@ -221,9 +221,10 @@ impl Db<'_> {
 
     #[inline]
     pub(super) fn update_at<R>(&mut self, key: Key, slot: Slot, edit: impl FnOnce(&mut Entry) -> R) -> R {
-        self.pass.open(shard_of(key)).0.stores[self.index].update(slot, |entry| {
+        let keyspace = self.keyspace;
+        self.store_to_change(key, slot).update(slot, |entry| {
             let result = edit(entry);
-            self.keyspace.alarm.lower(shard_of(key), entry.due());
+            keyspace.alarm.lower(shard_of(key), entry.due());
             result
         })
     }
@@ -237,6 +238,6 @@ impl Db<'_> {
 
     #[inline]
     fn take_at(&mut self, key: Key, slot: Slot) -> Entry {
-        self.pass.open(shard_of(key)).0.stores[self.index].remove(slot, key)
+        self.store_to_change(key, slot).remove(slot, key)
     }
 }

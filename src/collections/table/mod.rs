@@ -53,6 +53,12 @@ impl<'a> Key<'a> {
         Key { bytes, hash: hasher.finish() }
     }
 
+    /// All that an insert needs, without borrowing the bytes from the item that is to be inserted.
+    #[inline]
+    pub fn hash_only(self) -> Key<'static> {
+        Key { bytes: b"", hash: self.hash }
+    }
+
     /// Bits of the hash that a table does not use, for choosing among tables.
     #[inline]
     pub fn spare_bits(self) -> usize {
@@ -102,6 +108,13 @@ impl<T> Default for Table<T> {
 }
 
 impl<T: Item> Table<T> {
+    /// A table that takes `len` items with next to no rehashing.
+    pub fn with_capacity(len: usize) -> Table<T> {
+        let depth = len.div_ceil(segment::ROOMY_LEN).next_power_of_two().ilog2().min(segment::MAX_DEPTH.into()) as u8;
+        let segments = (0..1 << depth).map(|_| Segment::with_room(len >> depth, depth)).collect();
+        Table { directory: (0..1 << depth).collect(), segments, depth, ..Table::default() }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len
@@ -183,6 +196,11 @@ impl<T: Item> Table<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.segments.iter().flat_map(Segment::iter)
+    }
+
+    /// The table in parts of bounded size, or `None` past the last. Inserts and removals move items between parts.
+    pub fn part(&self, index: usize) -> Option<impl Iterator<Item = &T>> {
+        self.segments.get(index).map(Segment::iter)
     }
 
     /// Visits the few items from position `cursor` up to the position returned, which is `None` at the end.
@@ -282,8 +300,7 @@ impl<T: Item> Table<T> {
     fn gather(&mut self) {
         for mut segment in std::mem::take(self).segments {
             for item in segment.drain() {
-                let hash = Key::new(item.key()).hash;
-                self.insert(Key { bytes: b"", hash }, item);
+                self.insert(Key::new(item.key()).hash_only(), item);
             }
         }
     }

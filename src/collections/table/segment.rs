@@ -12,7 +12,9 @@ const SLOTS: usize = 7;
 const SIZES: [usize; 14] = [1, 2, 3, 5, 7, 11, 15, 23, 31, 47, 63, 79, 95, 127];
 const MAX_BUCKETS: usize = SIZES[SIZES.len() - 1];
 /// Past this many prefix bits a segment grows instead of splitting, which bounds the directory.
-const MAX_DEPTH: u8 = 24;
+pub const MAX_DEPTH: u8 = 24;
+/// With this many items on average, few of a table's segments have to split.
+pub const ROOMY_LEN: usize = 700;
 
 #[derive(Clone)]
 pub struct Segment<T> {

@@ -1,0 +1,178 @@
+//! Reads a whole file.
+
+use std::io::BufRead;
+
+use super::codes::{self, VALKEY_VERSION, opcodes};
+use super::decode::Decoder;
+use super::error::{Cause, Error, Result, require, unsupported};
+use super::input::Input;
+use crate::clock::Millis;
+use crate::collections::entry::Entry;
+use crate::collections::string::Str;
+use crate::config::Config;
+use crate::keyspace::{Dataset, DatasetBuilder};
+use crate::text::words::quote;
+
+const MAGICS: [&[u8]; 2] = [b"REDIS", b"VALKEY"];
+const FIRST_WITH_CHECKSUM: u16 = 5;
+/// Progress is reported after this many bytes.
+const REPORT_STEP: u64 = 1 << 20;
+
+/// What a file says besides its keys.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// The AUX fields in the file's order, each a name and a value.
+    pub aux: Vec<(Vec<u8>, Vec<u8>)>,
+    pub keys: usize,
+    /// The file's length up to the end of its checksum.
+    pub bytes: u64,
+    /// As stored. Zero means that the writer computed none.
+    pub checksum: u64,
+}
+
+impl Summary {
+    pub fn aux(&self, name: &str) -> Option<&[u8]> {
+        self.aux.iter().find(|(other, _)| other == name.as_bytes()).map(|(_, value)| &**value)
+    }
+}
+
+/// Whether data that starts with these bytes is meant as an RDB file.
+pub fn is_rdb(start: &[u8]) -> bool {
+    MAGICS.iter().any(|magic| start.starts_with(magic))
+}
+
+/// Reads a file into a dataset for [`Db::install`](crate::keyspace::Db::install), overdue keys and fields included.
+/// It consumes exactly the file's bytes, and tells `progress` now and then how many it has read.
+pub fn load(
+    source: &mut dyn BufRead,
+    config: &Config,
+    now: Millis,
+    progress: impl FnMut(u64),
+) -> Result<(Dataset, Summary), Error> {
+    read(source, config, now, progress, |entry| entry)
+}
+
+/// Finds every fault that [`load`] would, in the memory that the names of the keys take.
+pub fn check(source: &mut dyn BufRead, config: &Config) -> Result<Summary, Error> {
+    read(source, config, 0, drop, |entry| Str::entry(entry.key(), b"", None)).map(|(_, summary)| summary)
+}
+
+fn read(
+    source: &mut dyn BufRead,
+    config: &Config,
+    now: Millis,
+    mut progress: impl FnMut(u64),
+    keep: impl Fn(Entry) -> Entry,
+) -> Result<(Dataset, Summary), Error> {
+    let decoder = Decoder::new(Input::new(source), 0, config);
+    let (summary, name) = Default::default();
+    let mut file = File { decoder, summary, database: 0, name, in_value: false };
+    let (mut builder, mut reported) = (DatasetBuilder::new(now), 0);
+    file.header().map_err(|cause| file.error(cause))?;
+    while let Some((entry, idle_seconds)) = file.next_key().map_err(|cause| file.error(cause))? {
+        builder.add(file.database, keep(entry), idle_seconds);
+        if file.decoder.input.offset() - reported >= REPORT_STEP {
+            reported = file.decoder.input.offset();
+            progress(reported);
+        }
+    }
+    file.trailer().map_err(|cause| file.error(cause))?;
+    let repeated = |key| Error { key: Some(key), ..file.error(Cause::Damaged("a database has the same key twice")) };
+    let dataset = builder.build().map_err(repeated)?;
+    file.decoder.input.finish();
+    Ok((dataset, file.summary))
+}
+
+struct File<'s> {
+    decoder: Decoder<'s>,
+    summary: Summary,
+    database: usize,
+    /// The last key's name, and whether its value is being read.
+    name: Vec<u8>,
+    in_value: bool,
+}
+
+impl File<'_> {
+    fn header(&mut self) -> Result<()> {
+        let header = self.decoder.input.array::<9>()?;
+        let digits = MAGICS.iter().find_map(|magic| header.strip_prefix(*magic));
+        let version = digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+        self.decoder.version = version.ok_or(Cause::Damaged("this is not an RDB file"))?;
+        match self.decoder.version {
+            version if codes::is_known(version) => Ok(()),
+            version => Err(unsupported(format!("data in version {version} of the RDB format"))),
+        }
+    }
+
+    /// The next entry with the seconds for which it has been idle, or `None` at the end.
+    #[inline]
+    fn next_key(&mut self) -> Result<Option<(Entry, u64)>> {
+        let (mut deadline, mut idle_seconds) = (None, 0);
+        loop {
+            let input = &mut self.decoder.input;
+            match input.byte()? {
+                opcodes::END => return Ok(None),
+                opcodes::DEADLINE => deadline = Some(input.time()?),
+                opcodes::DEADLINE_SECONDS => deadline = Some(1000 * Millis::from(i32::from_le_bytes(input.array()?))),
+                opcodes::IDLE => idle_seconds = input.number()?,
+                opcodes::FREQUENCY => _ = input.byte()?,
+                opcode @ opcodes::KEY_METADATA.. => self.between_keys(opcode)?,
+                code => {
+                    self.name.clear();
+                    self.name.extend_from_slice(input.string()?);
+                    self.in_value = true;
+                    // To Redis, -1 is no deadline.
+                    let deadline = deadline.filter(|&time| time != -1).map(|time| time.max(0));
+                    let entry = self.decoder.value(code, &self.name, deadline)?;
+                    self.in_value = false;
+                    self.summary.keys += 1;
+                    return Ok(Some((entry, idle_seconds)));
+                }
+            }
+        }
+    }
+
+    fn between_keys(&mut self, opcode: u8) -> Result<()> {
+        let input = &mut self.decoder.input;
+        match opcode {
+            opcodes::SELECT => {
+                let (number, limit) = (input.number()?, self.decoder.config.databases);
+                let refusal = || unsupported(format!("database {number} while `databases` is {limit}"));
+                self.database = usize::try_from(number).ok().filter(|&number| number < limit).ok_or_else(refusal)?;
+            }
+            opcodes::AUX => self.summary.aux.push((input.string()?.to_vec(), input.string()?.to_vec())),
+            opcodes::SIZES => _ = (input.number()?, input.number()?),
+            opcodes::SLOT_SIZES => _ = (input.number()?, input.number()?, input.number()?),
+            opcodes::LIBRARY | opcodes::LIBRARY_EARLY => add_library(input.string()?)?,
+            opcodes::MODULE_DATA => {
+                return Err(unsupported(format!("the data of the module type {}", self.decoder.module_name()?)));
+            }
+            opcodes::VALKEY_SLOT_IMPORT if self.decoder.version == VALKEY_VERSION => {
+                return Err(unsupported("a slot migration that is under way"));
+            }
+            _ => return Err(unsupported("a module's metadata on a key")),
+        }
+        Ok(())
+    }
+
+    fn trailer(&mut self) -> Result<()> {
+        let input = &mut self.decoder.input;
+        if self.decoder.version >= FIRST_WITH_CHECKSUM {
+            let computed = input.checksum();
+            self.summary.checksum = u64::from_le_bytes(input.array()?);
+            require([0, computed].contains(&self.summary.checksum), "the checksum does not match the data")?;
+        }
+        self.summary.bytes = input.offset();
+        Ok(())
+    }
+
+    fn error(&self, cause: Cause) -> Error {
+        Error { offset: self.decoder.input.offset(), key: self.in_value.then(|| self.name[..].into()), cause }
+    }
+}
+
+/// A function library is stored as its source, whose first line names it.
+fn add_library(source: &[u8]) -> Result<()> {
+    let first_line: Vec<u8> = source.iter().copied().take_while(|&byte| byte != b'\n').take(128).collect();
+    Err(unsupported(format!("the function library {}", quote(&first_line))))
+}
