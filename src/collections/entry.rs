@@ -31,8 +31,8 @@ const KIND: u32 = 0b111;
 const HAS_DEADLINE: u32 = 1 << 3;
 const IS_LARGE: u32 = 1 << 4;
 const VARIANT: u32 = 1 << 5;
-const IS_WIDE: u32 = 1 << 7;
 const MARK: u32 = 1 << 6;
+const IS_WIDE: u32 = 1 << 7;
 const STAMP_SHIFT: u32 = 8;
 const LENGTHS_AT: usize = 4;
 const NARROW: Form = Form { deadline_at: 6, deadline_size: 6 };
@@ -179,7 +179,7 @@ impl Entry {
 
     #[inline]
     pub fn set_mark(&self, on: bool) {
-        self.header().state.store(self.state() & !MARK | if on { MARK } else { 0 }, Relaxed);
+        self.state_cell().store(self.state() & !MARK | if on { MARK } else { 0 }, Relaxed);
     }
 
     /// 24 bits that say how recently or how often the key was used.

@@ -23,6 +23,8 @@ pub struct Turn {
     /// How many bytes of the input were dealt with.
     pub consumed: usize,
     pub next: Next,
+    /// The next turn must also wait for [`Keyspace::snapshot_room`](crate::keyspace::Keyspace::snapshot_room).
+    pub outran_snapshot: bool,
 }
 
 /// What the connection's next turn waits for.
@@ -70,13 +72,15 @@ impl Engine {
         reply: &mut Reply,
         ticket: Option<Ticket<'a>>,
     ) -> Turn {
-        let Some(mut db) = self.enter(ticket) else { return Turn { consumed: 0, next: Next::Ticket } };
+        let Some(mut db) = self.enter(ticket) else {
+            return Turn { consumed: 0, next: Next::Ticket, outran_snapshot: false };
+        };
         db.select(session.database);
         let (mut context, mut consumed) = (Context { engine: self, db, session }, 0);
         let next = context.run_windows(input, &mut consumed, reply);
         context.session.database = context.db.index();
         context.update_profile(reply.protocol);
-        Turn { consumed, next }
+        Turn { consumed, next, outran_snapshot: context.db.outran_snapshot }
     }
 }
 

@@ -107,6 +107,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         loop {
             let turn = self.engine.run(&mut self.session, &self.input[self.consumed..], &mut self.reply, ticket);
             (self.consumed, self.next) = (self.consumed + turn.consumed, turn.next);
+            if turn.outran_snapshot {
+                self.engine.keyspace.snapshot_room().await;
+            }
             if turn.next != Next::Ticket {
                 break;
             }

@@ -1,5 +1,6 @@
 //! Tests through the public interface: transcripts on a manual clock, and sockets to the real binary.
 
+pub mod contents;
 pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -20,6 +21,7 @@ mod keys;
 mod list;
 mod pubsub;
 mod set;
+mod snapshot;
 mod sorted_set;
 mod stream;
 mod string;
