@@ -59,3 +59,9 @@ pub trait Large: Any + Send + Sync {
     /// Starts to load what a lookup of `member` will read.
     fn prefetch(&self, _member: &[u8], _stage: Stage) {}
 }
+
+/// The sum of `count` sizes, estimated from the first `samples` of them.
+pub(super) fn extrapolate(sizes: impl Iterator<Item = usize>, count: usize, samples: usize) -> usize {
+    let samples = samples.min(count).max(1);
+    (sizes.take(samples).sum::<usize>() as u128 * count as u128 / samples as u128) as usize
+}

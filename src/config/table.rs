@@ -181,7 +181,7 @@ settings! {
         stream_idmp_duration: u64 = "100", Int(1, 86400), Works;
         /// How many messages of each producer a new stream remembers.
         stream_idmp_maxsize: usize = "100", Int(1, 10000), Works;
-        /// Bytes in a block of entries, the unit of trimming with `~`. 0, or more than 64 KiB, is 64 KiB.
+        /// Bytes in a block of entries, the unit of trimming with `~`. 0, or more than 32 KiB, is 32 KiB.
         stream_node_max_bytes: usize = "4096", Size::at_least(0), Works;
         /// Entries in a block. 0 is no limit.
         stream_node_max_entries: usize = "100", Int(0, I64), Works;

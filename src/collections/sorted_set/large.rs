@@ -7,7 +7,7 @@ use super::Cut;
 use super::member::Member;
 use super::tree::{Scored, Target, Tree};
 use crate::collections::table::{Item, Key, Stage, Table};
-use crate::collections::value::Large;
+use crate::collections::value::{Large, extrapolate};
 
 #[derive(Clone, Default)]
 pub struct Indexed {
@@ -95,9 +95,8 @@ impl Large for Indexed {
     }
 
     fn memory_usage(&self, samples: usize) -> usize {
-        let sampled: usize = self.table.iter().take(samples).map(Member::memory_usage).sum();
-        let members = sampled as f64 / samples.min(self.table.len()).max(1) as f64 * self.table.len() as f64;
-        size_of::<Indexed>() + self.table.overhead() + self.tree.overhead() + members as usize
+        let members = extrapolate(self.table.iter().map(Member::memory_usage), self.table.len(), samples);
+        size_of::<Indexed>() + self.table.overhead() + self.tree.overhead() + members
     }
 
     fn prefetch(&self, member: &[u8], stage: Stage) {

@@ -2,14 +2,18 @@
 //!
 //! ```text
 //! names | entry | entry | ...
-//! entry: ms since the block's first | seq | number of fields, or 0 for the block's names | words
+//! entry: ms since the block's first | seq, less the first's if in the same ms | values
+//!                                                                          | count, names and values
 //! ```
 //! Numbers are varints, and a word is its length and its bytes. A deleted entry's bytes stay until the block goes.
 
 use super::Id;
 use crate::text::number::parse_int;
 
-/// When a block is full. Zero means no limit but the format's own, of 64 KiB.
+/// Marks the start of an entry that has names of its own.
+const OWN_NAMES: u16 = 1 << 15;
+
+/// When a block is full. Zero means no limit but the format's own, of 32 KiB.
 #[derive(Clone, Copy)]
 pub struct BlockLimits {
     pub entries: usize,
@@ -19,7 +23,7 @@ pub struct BlockLimits {
 #[derive(Clone, Default)]
 pub(super) struct Block {
     bytes: Vec<u8>,
-    /// Where each entry that has not been deleted starts.
+    /// Where each entry that has not been deleted starts, counted from the end of the names.
     starts: Vec<u16>,
     first: Id,
     /// The last ID that was added, even if it has been deleted.
@@ -63,7 +67,7 @@ impl Block {
         let size: usize = fields.as_flattened().iter().map(|word| word.len()).sum();
         (limits.bytes == 0 || self.weight as usize + size < limits.bytes)
             && (limits.entries == 0 || (self.added as usize) < limits.entries)
-            && self.bytes.len() + size <= u16::MAX.into()
+            && self.bytes.len() + size < OWN_NAMES.into()
     }
 
     #[inline]
@@ -71,10 +75,13 @@ impl Block {
         let mut names = self.names();
         let repeats =
             fields.len() == self.name_count as usize && fields.iter().all(|[name, _]| take_word(&mut names) == *name);
-        self.starts.push((self.bytes.len() - self.names_end as usize) as u16);
+        let start = (self.bytes.len() - self.names_end as usize) as u16;
+        self.starts.push(if repeats { start } else { start | OWN_NAMES });
         put_number(&mut self.bytes, id.ms - self.first.ms);
-        put_number(&mut self.bytes, id.seq);
-        put_number(&mut self.bytes, if repeats { 0 } else { fields.len() as u64 });
+        put_number(&mut self.bytes, id.seq - if id.ms == self.first.ms { self.first.seq } else { 0 });
+        if !repeats {
+            put_number(&mut self.bytes, fields.len() as u64);
+        }
         let mut weight = 2 + int_weight((id.ms - self.first.ms) as i64);
         weight += int_weight(id.seq.wrapping_sub(self.first.seq) as i64);
         let count = fields.len() as i64;
@@ -114,10 +121,12 @@ impl Block {
 
     #[inline]
     pub fn record(&self, index: usize) -> Record<'_> {
-        let (id, mut words) = self.id_at(self.starts[index]);
-        match take_number(&mut words) as usize {
-            0 => Record { id, field_count: self.name_count as usize, names: self.names(), words },
-            field_count => Record { id, field_count, names: &[], words },
+        let start = self.starts[index];
+        let (id, mut words) = self.id_at(start);
+        if start & OWN_NAMES == 0 {
+            Record { id, field_count: self.name_count as usize, names: self.names(), words }
+        } else {
+            Record { id, field_count: take_number(&mut words) as usize, names: &[], words }
         }
     }
 
@@ -137,8 +146,9 @@ impl Block {
     /// An entry's ID, and the bytes after it.
     #[inline]
     fn id_at(&self, start: u16) -> (Id, &[u8]) {
-        let mut rest = &self.bytes[self.names_end as usize + usize::from(start)..];
-        (Id { ms: self.first.ms + take_number(&mut rest), seq: take_number(&mut rest) }, rest)
+        let mut rest = &self.bytes[self.names_end as usize + usize::from(start & !OWN_NAMES)..];
+        let (later, seq) = (take_number(&mut rest), take_number(&mut rest));
+        (Id { ms: self.first.ms + later, seq: seq + if later == 0 { self.first.seq } else { 0 } }, rest)
     }
 }
 

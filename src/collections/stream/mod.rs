@@ -23,7 +23,7 @@ pub use self::id::{Id, IdText};
 pub use self::producers::{Producers, Window};
 pub use self::trim::{References, Threshold, Trim, Trimmed};
 use super::entry::Entry;
-use super::value::{Kind, Large, Value};
+use super::value::{Kind, Large, Value, extrapolate};
 use crate::clock::{Millis, NEVER};
 
 /// Dereferences to its [`Contents`].
@@ -133,10 +133,4 @@ impl Large for Contents {
     fn next_due(&self) -> Millis {
         self.producers.next_due().min(self.next_alarm())
     }
-}
-
-/// The sum of `count` sizes, estimated from the first `samples` of them.
-fn extrapolate(sizes: impl Iterator<Item = usize>, count: usize, samples: usize) -> usize {
-    let samples = samples.min(count).max(1);
-    (sizes.take(samples).sum::<usize>() as u128 * count as u128 / samples as u128) as usize
 }

@@ -3,7 +3,7 @@
 use super::{Key, Stage, Table};
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
-use crate::collections::value::Large;
+use crate::collections::value::{Large, extrapolate};
 
 impl Table<Entry> {
     /// Removes the entries that one [`Table::visit_due`] finds, and shows each to `visit`.
@@ -31,9 +31,8 @@ impl Large for Table<Entry> {
     }
 
     fn memory_usage(&self, samples: usize) -> usize {
-        let samples = samples.min(self.len()).max(1);
-        let sampled: usize = self.iter().take(samples).map(|entry| entry.memory_usage(1)).sum();
-        size_of::<Self>() + self.overhead() + (sampled as u128 * self.len() as u128 / samples as u128) as usize
+        let sizes = self.iter().map(|entry| entry.memory_usage(1));
+        size_of::<Self>() + self.overhead() + extrapolate(sizes, self.len(), samples)
     }
 
     fn next_due(&self) -> Millis {
