@@ -81,11 +81,16 @@ unsafe impl GlobalAlloc for Counting {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let mut size = 0;
-        // SAFETY: a layout's alignment is a power of two, and `size` is a valid place to write.
+        // SAFETY: a layout's alignment is a power of two, `size` is a valid place to write, and the block that is
+        // freed has not been handed out.
         let block = unsafe {
-            match layout.align() {
-                ..=NATURAL_ALIGN => mi::mi_umalloc(layout.size(), &mut size),
-                align => mi::mi_umalloc_aligned(layout.size(), align, &mut size),
+            // Asked for an alignment, mimalloc may take the next size class, though a plain block usually has it too.
+            let block = mi::mi_umalloc(layout.size(), &mut size);
+            if layout.align() <= NATURAL_ALIGN || block.addr() & (layout.align() - 1) == 0 {
+                block
+            } else {
+                mi::mi_free(block);
+                mi::mi_umalloc_aligned(layout.size(), layout.align(), &mut size)
             }
         };
         count(size as isize);
