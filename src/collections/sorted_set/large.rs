@@ -5,7 +5,7 @@ use std::slice;
 
 use super::Cut;
 use super::member::Member;
-use super::tree::{Scored, Target, Tree};
+use super::tree::{Target, Tree};
 use crate::collections::table::{Item, Key, Stage, Table};
 use crate::collections::value::{Large, extrapolate};
 
@@ -27,6 +27,11 @@ impl Indexed {
     }
 
     #[inline]
+    pub fn rank_of(&self, member: &[u8]) -> Option<(usize, f64)> {
+        self.table.get(Key::new(member)).map(|member| (self.tree.rank_of(member), member.score()))
+    }
+
+    #[inline]
     pub fn range(&self, ranks: Range<usize>) -> Iter<'_> {
         Iter { tree: &self.tree, ranks, front: [].iter(), back: [].iter() }
     }
@@ -39,7 +44,7 @@ impl Indexed {
             (None, Some(score)) => self.add(key, score),
             (Some((slot, old)), Some(score)) if score != old => {
                 // Once the tree lets go, the table is usually the member's only owner and can change it in place.
-                self.tree.remove(Target::Member(old, member), 1, |_| ());
+                self.tree.remove(Target::Member(self.table.at(slot)), 1, |_| ());
                 self.tree.insert(self.table.update(slot, |member| {
                     member.set_score(score);
                     member.clone()
@@ -58,16 +63,16 @@ impl Indexed {
 
     pub fn remove(&mut self, member: &[u8]) -> bool {
         let Some(old) = self.table.remove(Key::new(member)) else { return false };
-        self.tree.remove(Target::Member(old.score(), member), 1, |_| ());
+        self.tree.remove(Target::Member(&old), 1, |_| ());
         true
     }
 
     pub fn remove_range(&mut self, mut ranks: Range<usize>) {
         while !ranks.is_empty() {
             ranks.end -= self.tree.remove(Target::Rank(ranks.start), ranks.len(), |leaving| {
-                let keys = leaving.iter().map(|scored| Key::new(scored.member.bytes()));
+                let keys = leaving.iter().map(|member| Key::new(member.bytes()));
                 if leaving.len() > 1 {
-                    leaving.iter().for_each(|scored| scored.member.prefetch());
+                    leaving.iter().for_each(Member::prefetch);
                     keys.clone().for_each(|key| self.table.prefetch(key, Stage::Bucket));
                 }
                 keys.for_each(|key| drop(self.table.remove(key)));
@@ -109,8 +114,8 @@ impl Large for Indexed {
 pub struct Iter<'a> {
     tree: &'a Tree,
     ranks: Range<usize>,
-    front: slice::Iter<'a, Scored>,
-    back: slice::Iter<'a, Scored>,
+    front: slice::Iter<'a, Member>,
+    back: slice::Iter<'a, Member>,
 }
 
 impl<'a> Iterator for Iter<'a> {
@@ -121,7 +126,7 @@ impl<'a> Iterator for Iter<'a> {
         if self.front.len() == 0 && !self.ranks.is_empty() {
             self.front = self.tree.run(&self.ranks, self.ranks.start).iter();
         }
-        self.ranks.next().and(self.front.next()).map(|scored| (scored.member.bytes(), scored.score))
+        self.ranks.next().and(self.front.next()).map(|member| (member.bytes(), member.score()))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -135,7 +140,7 @@ impl DoubleEndedIterator for Iter<'_> {
         if self.back.len() == 0 && !self.ranks.is_empty() {
             self.back = self.tree.run(&self.ranks, self.ranks.end - 1).iter();
         }
-        self.ranks.next_back().and(self.back.next_back()).map(|scored| (scored.member.bytes(), scored.score))
+        self.ranks.next_back().and(self.back.next_back()).map(|member| (member.bytes(), member.score()))
     }
 }
 

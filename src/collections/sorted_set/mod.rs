@@ -81,7 +81,7 @@ impl SortedSet {
     #[inline]
     pub fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
         match self.large() {
-            Some(large) => large.score(member).map(|score| (large.rank(Cut::AfterMember(score, member)) - 1, score)),
+            Some(large) => large.rank_of(member),
             None => small::find(self.0.bytes(), member).map(|found| (found.rank, found.score)),
         }
     }

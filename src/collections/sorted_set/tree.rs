@@ -2,6 +2,9 @@
 //!
 //! Nodes are shared between clones until they change. A full node passes members to a neighbour before it splits,
 //! which fills leaves completely on sorted input and to about six sevenths on random input.
+//!
+//! Branches repeat their members' scores, so a search reads no member until it reaches a leaf. Leaves do not, which
+//! halves the tree's memory.
 
 use std::ops::Range;
 
@@ -13,8 +16,8 @@ use super::member::Member;
 use crate::collections::table::Item;
 use crate::memory;
 
-/// With its length and reference count, a leaf is exactly 1 KiB. Tests use narrow nodes to reach deep trees.
-const WIDTH: usize = if cfg!(test) { 7 } else { 63 };
+/// With its length and reference count, a leaf is exactly 512 bytes. Tests use narrow nodes to reach deep trees.
+const WIDTH: usize = if cfg!(test) { 7 } else { 62 };
 const MIN_WIDTH: usize = WIDTH / 3;
 
 #[derive(Clone)]
@@ -28,7 +31,7 @@ enum Node {
     Branch(Arc<Branch>),
 }
 
-type Leaf = ArrayVec<Scored, WIDTH>;
+type Leaf = ArrayVec<Member, WIDTH>;
 
 #[derive(Clone, Default)]
 struct Branch {
@@ -39,18 +42,17 @@ struct Branch {
     children: ArrayVec<Node, WIDTH>,
 }
 
-/// The score is repeated here so that a search reads a member only to break a tie.
 #[derive(Clone)]
-pub struct Scored {
-    pub score: f64,
-    pub member: Member,
+struct Scored {
+    score: f64,
+    member: Member,
 }
 
 /// Which member a removal starts at.
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
     Rank(usize),
-    Member(f64, &'a [u8]),
+    Member(&'a Member),
 }
 
 impl Default for Tree {
@@ -63,10 +65,24 @@ impl Tree {
     /// How many members lie before the cut.
     #[inline]
     pub fn rank(&self, cut: Cut) -> usize {
+        let (before, leaf) = self.leaf_at(cut);
+        before + search_leaf(leaf, cut)
+    }
+
+    /// The rank of a member that the tree holds.
+    #[inline]
+    pub fn rank_of(&self, member: &Member) -> usize {
+        let (before, leaf) = self.leaf_at(after(member));
+        before + position(leaf, member)
+    }
+
+    /// The leaf in which the cut lies, and how many members lie before that leaf.
+    #[inline]
+    fn leaf_at(&self, cut: Cut) -> (usize, &Leaf) {
         let (mut node, mut rank) = (&self.root, 0);
         loop {
             match node {
-                Node::Leaf(leaf) => return rank + count_before(leaf, cut),
+                Node::Leaf(leaf) => return (rank, leaf),
                 Node::Branch(branch) => {
                     let index = branch.child_at_cut(cut);
                     rank += branch.lens[..index].iter().sum::<usize>();
@@ -78,7 +94,7 @@ impl Tree {
     }
 
     /// The members of `ranks` that share a leaf with the member of rank `at`, on their way into the cache.
-    pub fn run(&self, ranks: &Range<usize>, at: usize) -> &[Scored] {
+    pub fn run(&self, ranks: &Range<usize>, at: usize) -> &[Member] {
         let (mut node, mut offset) = (&self.root, at);
         let leaf = loop {
             match node {
@@ -88,14 +104,13 @@ impl Tree {
         };
         let first = at - offset;
         let run = &leaf[ranks.start.saturating_sub(first)..leaf.len().min(ranks.end - first)];
-        run.iter().for_each(|scored| scored.member.prefetch());
+        run.iter().for_each(Member::prefetch);
         run
     }
 
     /// Adds a member that the tree does not hold yet.
     pub fn insert(&mut self, member: Member) {
-        let new = Scored { score: member.score(), member };
-        let cut = Cut::AfterMember(new.score, new.member.bytes());
+        let cut = after(&member);
         if self.root.width() == WIDTH {
             let old_root = std::mem::replace(&mut self.root, Node::Branch(Arc::default()));
             let Node::Branch(root) = &mut self.root else { unreachable!() };
@@ -115,16 +130,16 @@ impl Tree {
                 before = count_before(&branch.firsts, cut);
             }
             if before == 0 {
-                branch.firsts[0] = new.clone();
+                branch.firsts[0] = Scored::new(&member);
             }
             branch.lens[before.saturating_sub(1)] += 1;
             node = &mut branch.children[before.saturating_sub(1)];
         };
-        leaf.insert(count_before(leaf, cut), new);
+        leaf.insert(search_leaf(leaf, cut), member);
     }
 
     /// Removes the target and those after it in its leaf, `most` in all. Shows them to `leaving` and says how many.
-    pub fn remove(&mut self, target: Target, most: usize, leaving: impl FnOnce(&[Scored])) -> usize {
+    pub fn remove(&mut self, target: Target, most: usize, leaving: impl FnOnce(&[Member])) -> usize {
         let removed = self.root.remove(target, most, leaving);
         while let Node::Branch(root) = &self.root
             && let [only_child] = &root.children[..]
@@ -141,13 +156,13 @@ impl Tree {
 }
 
 impl Node {
-    fn remove(&mut self, mut target: Target, most: usize, leaving: impl FnOnce(&[Scored])) -> usize {
+    fn remove(&mut self, mut target: Target, most: usize, leaving: impl FnOnce(&[Member])) -> usize {
         match self {
             Node::Leaf(leaf) => {
                 let leaf = Arc::make_mut(leaf);
                 let start = match target {
                     Target::Rank(rank) => rank,
-                    Target::Member(score, member) => count_before(leaf, Cut::AfterMember(score, member)) - 1,
+                    Target::Member(member) => position(leaf, member),
                 };
                 let span = start..leaf.len().min(start + most);
                 leaving(&leaf[span.clone()]);
@@ -157,7 +172,7 @@ impl Node {
                 let branch = Arc::make_mut(branch);
                 let index = match &mut target {
                     Target::Rank(rank) => branch.child_at_rank(rank),
-                    Target::Member(score, member) => branch.child_at_cut(Cut::AfterMember(*score, member)),
+                    Target::Member(member) => branch.child_at_cut(after(member)),
                 };
                 let child = &mut branch.children[index];
                 child.prefetch();
@@ -174,16 +189,19 @@ impl Node {
     }
 
     #[inline]
-    fn keys(&self) -> &[Scored] {
+    fn first(&self) -> &Member {
         match self {
-            Node::Leaf(leaf) => leaf,
-            Node::Branch(branch) => &branch.firsts,
+            Node::Leaf(leaf) => &leaf[0],
+            Node::Branch(branch) => &branch.firsts[0].member,
         }
     }
 
     #[inline]
     fn width(&self) -> usize {
-        self.keys().len()
+        match self {
+            Node::Leaf(leaf) => leaf.len(),
+            Node::Branch(branch) => branch.firsts.len(),
+        }
     }
 
     fn len(&self) -> usize {
@@ -193,7 +211,7 @@ impl Node {
         }
     }
 
-    /// Loads a whole leaf at once, where a binary search would miss the cache on one line after another.
+    /// Loads a whole leaf at once, where a search would miss the cache on one line after another.
     #[inline]
     fn prefetch(&self) {
         if let Node::Leaf(leaf) = self {
@@ -292,7 +310,7 @@ impl Branch {
     }
 
     fn adopt(&mut self, index: usize, child: Node) {
-        self.firsts.insert(index, child.keys()[0].clone());
+        self.firsts.insert(index, Scored::new(child.first()));
         self.lens.insert(index, child.len());
         self.children.insert(index, child);
     }
@@ -304,11 +322,41 @@ impl Branch {
 
     #[inline]
     fn note_first(&mut self, index: usize) {
-        let first = &self.children[index].keys()[0];
-        if !self.firsts[index].member.is(&first.member) {
-            self.firsts[index] = first.clone();
+        let first = self.children[index].first();
+        if !self.firsts[index].member.is(first) {
+            self.firsts[index] = Scored::new(first);
         }
     }
+}
+
+impl Scored {
+    fn new(member: &Member) -> Scored {
+        Scored { score: member.score(), member: member.clone() }
+    }
+}
+
+#[inline]
+fn after(member: &Member) -> Cut<'_> {
+    Cut::AfterMember(member.score(), member.bytes())
+}
+
+#[inline]
+fn position(leaf: &[Member], member: &Member) -> usize {
+    leaf.iter().position(|other| other.is(member)).expect("the tree holds the member")
+}
+
+/// How many members lie before the cut. It reads every eighth member and then the seven in question, so that it waits
+/// for memory twice where a binary search would wait six times.
+#[inline]
+fn search_leaf(leaf: &[Member], cut: Cut) -> usize {
+    const STRIDE: usize = WIDTH.isqrt() + 1;
+    let is_before = |member: &Member| cut.follows(member.bytes(), member.score());
+    let (groups, _) = leaf.as_chunks::<STRIDE>();
+    groups.iter().for_each(|[.., last]| last.prefetch());
+    let start = STRIDE * groups.iter().take_while(|[.., last]| is_before(last)).count();
+    let group = &leaf[start..leaf.len().min(start + STRIDE - 1)];
+    group.iter().for_each(Member::prefetch);
+    start + group.iter().take_while(|member| is_before(member)).count()
 }
 
 /// Searches by score alone where it can, which takes no branches and reads no member.
