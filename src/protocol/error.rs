@@ -21,6 +21,8 @@ impl Error {
         Error::new("ERR value is out of range, value must between -2147483648 and 2147483647");
     pub const NOT_FLOAT: Error = Error::new("ERR value is not a valid float");
     pub const NOT_POSITIVE: Error = Error::new("ERR value is out of range, must be positive");
+    pub const NO_MAGNITUDE: Error =
+        Error::new("ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807");
     pub const OVERFLOW: Error = Error::new("ERR increment or decrement would overflow");
     pub const NOT_FINITE: Error = Error::new("ERR increment would produce NaN or Infinity");
     pub const NO_SUCH_KEY: Error = Error::new("ERR no such key");

@@ -63,8 +63,6 @@ pub const FAMILY: Family = Family { group: "list", categories: category::LIST, r
 
 /// A count whose sign says which end it starts from.
 fn count_from_end(text: &[u8]) -> Result<(usize, End)> {
-    const UNSIGNABLE: Error =
-        Error::new("ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807");
     let count = parse_int(text).ok_or(Error::NOT_INTEGER)?;
-    Ok((count.checked_abs().ok_or(UNSIGNABLE)? as usize, if count < 0 { End::Right } else { End::Left }))
+    Ok((count.checked_abs().ok_or(Error::NO_MAGNITUDE)? as usize, if count < 0 { End::Right } else { End::Left }))
 }

@@ -14,8 +14,6 @@ const MAX_REPEATED_BYTES: usize = 512 << 20;
 const FRAMING: usize = "$0\r\n\r\n".len();
 
 const OUT_OF_RANGE: Error = Error::new("ERR value is out of range");
-const NO_MAGNITUDE: Error =
-    Error::new("ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807");
 const TOO_MANY: Error = Error::new("ERR value is out of range, the reply would exceed 512 MB");
 
 /// SRANDMEMBER, HRANDFIELD and ZRANDMEMBER.
@@ -97,7 +95,7 @@ fn parse_count(args: &mut Args, option: Option<&str>) -> Result<(i64, bool)> {
         return Err(Error::SYNTAX);
     }
     let count = args.int()?;
-    let magnitude = count.checked_abs().ok_or(NO_MAGNITUDE)?;
+    let magnitude = count.checked_abs().ok_or(Error::NO_MAGNITUDE)?;
     let with_values = option.is_some_and(|option| args.accept(option));
     args.finish()?;
     if with_values && magnitude > i64::MAX / 2 { Err(OUT_OF_RANGE) } else { Ok((count, with_values)) }
