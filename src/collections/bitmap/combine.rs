@@ -28,8 +28,8 @@ impl Operation {
                 result[..shortest].copy_from_slice(&first[..shortest]);
                 fold(&mut result[..shortest], others, |all, byte| all & byte);
             }
-            Operation::Or => fold(result, sources, |any, byte| any | byte),
-            Operation::Xor => fold(result, sources, |odd, byte| odd ^ byte),
+            Operation::Or => fold_fresh(result, sources, |any, byte| any | byte),
+            Operation::Xor => fold_fresh(result, sources, |odd, byte| odd ^ byte),
             Operation::Not => fold(result, sources, |_, byte| !byte),
             Operation::Diff => {
                 result[..first.len()].copy_from_slice(first);
@@ -55,6 +55,18 @@ impl Operation {
             }
         }
     }
+}
+
+/// As `fold`, for a `result` of zeros that `merge` ignores. It takes the first two sources in one pass.
+#[multiversion(targets("x86_64+avx2"))]
+fn fold_fresh<F: Fn(u8, u8) -> u8 + Copy>(result: &mut [u8], sources: &[&[u8]], merge: F) {
+    let [first, second, others @ ..] = sources else { return fold(result, sources, merge) };
+    for ((new, &left), &right) in result.iter_mut().zip(*first).zip(*second) {
+        *new = merge(left, right);
+    }
+    let common = first.len().min(second.len());
+    fold(&mut result[common..], &[&first[common..], &second[common..]], merge);
+    fold(result, others, merge);
 }
 
 /// Bytes of `result` past the end of a source stay as they are.

@@ -6,6 +6,8 @@ use super::REGISTERS;
 
 const BITS: usize = 6;
 const MASK: u32 = (1 << BITS) - 1;
+/// Groups of four registers that are unpacked at a time.
+const BATCH: usize = 256;
 pub const SIZE: usize = REGISTERS * BITS / 8;
 
 #[inline]
@@ -22,9 +24,13 @@ pub fn set(body: &mut [u8], index: usize, rank: u8) {
 /// Raises each of `ranks` to the register's, if that is higher.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn raise_all(ranks: &mut [u8], body: &[u8]) {
-    for (four, &[a, b, c]) in ranks.as_chunks_mut::<4>().0.iter_mut().zip(body.as_chunks().0) {
-        let unpacked = [a, a >> 6 | b << 2, b >> 4 | c << 4, c >> 2];
-        *four = std::array::from_fn(|at| four[at].max(unpacked[at] & MASK as u8));
+    // Unpacking and comparing vectorise only as separate loops.
+    let mut unpacked = [[0; 4]; BATCH];
+    for (ranks, groups) in ranks.chunks_exact_mut(4 * BATCH).zip(body.as_chunks().0.as_chunks::<BATCH>().0) {
+        for (four, &[a, b, c]) in unpacked.iter_mut().zip(groups) {
+            *four = [a & 0x3f, (a >> 6 | b << 2) & 0x3f, (b >> 4 | c << 4) & 0x3f, c >> 2];
+        }
+        ranks.iter_mut().zip(unpacked.as_flattened()).for_each(|(rank, &other)| *rank = other.max(*rank));
     }
 }
 

@@ -5,8 +5,11 @@ use std::f64::consts::LOG2_E;
 
 use super::{RANK_BITS, REGISTERS};
 
-/// How many registers hold each rank that six bits can spell.
-pub type Histogram = [u16; 64];
+/// The ranks that six bits can spell.
+pub const RANKS: usize = 64;
+
+/// How many registers hold each rank.
+pub type Histogram = [u32; RANKS];
 
 const ALPHA: f64 = LOG2_E / 2.0;
 

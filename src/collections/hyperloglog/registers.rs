@@ -1,10 +1,7 @@
 //! Registers unpacked to a byte each: the union of some sketches.
 
-use super::estimate::{Histogram, estimate};
+use super::estimate::{Histogram, RANKS, estimate};
 use super::{Fault, REGISTERS, Sketch, dense, sparse};
-
-/// Zeros are skipped this many at a time.
-const BLOCK: usize = 64;
 
 pub struct Registers {
     ranks: [u8; REGISTERS],
@@ -29,14 +26,7 @@ impl Registers {
 
     /// Estimates how many distinct elements the sketches have seen.
     pub fn count(&self) -> i64 {
-        // Neighbours are often equal, and tallying them apart lets their additions overlap.
-        let mut tallies = [[0u16; 256]; 4];
-        for four in self.used_blocks().flat_map(|(_, block)| block.as_chunks::<4>().0) {
-            tallies.iter_mut().zip(four).for_each(|(tally, &rank)| tally[usize::from(rank)] += 1);
-        }
-        let mut histogram: Histogram = std::array::from_fn(|rank| tallies.iter().map(|tally| tally[rank]).sum());
-        histogram[0] += REGISTERS as u16 - histogram.iter().sum::<u16>();
-        estimate(&histogram)
+        estimate(&if self.has_dense_source { self.tally_pairs() } else { self.tally_nonzero() })
     }
 
     pub(super) fn include_sparse(&mut self, runs: &[u8]) -> Result<(), Fault> {
@@ -57,11 +47,37 @@ impl Registers {
 
     /// The registers that are set, each with its index, in order.
     pub(super) fn nonzero(&self) -> impl Iterator<Item = (usize, u8)> {
-        self.used_blocks().flat_map(|(first, block)| (first..).zip(*block)).filter(|&(_, rank)| rank > 0)
+        let blocks = used_chunks::<128>(0, &self.ranks);
+        let words = blocks.flat_map(|(first, block)| used_chunks::<8>(first, block));
+        words.flat_map(|(first, word)| (first..).zip(*word)).filter(|&(_, rank)| rank > 0)
     }
 
-    fn used_blocks(&self) -> impl Iterator<Item = (usize, &[u8; BLOCK])> {
-        let is_used = |block: &[u8; BLOCK]| block.iter().fold(0, |any, rank| any | rank) != 0;
-        (0..).step_by(BLOCK).zip(self.ranks.as_chunks().0).filter(move |(_, block)| is_used(block))
+    fn tally_nonzero(&self) -> Histogram {
+        let mut histogram = [0; RANKS];
+        self.nonzero().for_each(|(_, rank)| histogram[usize::from(rank)] += 1);
+        histogram[0] = REGISTERS as u32 - histogram.iter().sum::<u32>();
+        histogram
     }
+
+    /// Counting neighbours two at a time halves the additions.
+    fn tally_pairs(&self) -> Histogram {
+        let mut pairs = [[0; RANKS]; RANKS];
+        for eight in self.ranks.as_chunks::<8>().0 {
+            for &[left, right] in eight.as_chunks().0 {
+                pairs[usize::from(left) % RANKS][usize::from(right) % RANKS] += 1;
+            }
+        }
+        let mut histogram = pairs.each_ref().map(|row| row.iter().sum());
+        for row in &pairs {
+            histogram.iter_mut().zip(row).for_each(|(total, count)| *total += count);
+        }
+        histogram
+    }
+}
+
+/// The chunks of `ranks` that are not all zeros, each with its index counted from `first`.
+#[inline]
+fn used_chunks<const LEN: usize>(first: usize, ranks: &[u8]) -> impl Iterator<Item = (usize, &[u8; LEN])> {
+    let chunks = ranks.as_chunks().0.iter().enumerate().map(move |(at, chunk)| (first + at * LEN, chunk));
+    chunks.filter(|(_, chunk)| chunk.as_chunks().0.iter().fold(0, |any, &word| any | u64::from_ne_bytes(word)) != 0)
 }
