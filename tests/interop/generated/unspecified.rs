@@ -37,9 +37,13 @@ pub fn is_miss(event: &Reply) -> bool {
 }
 
 /// Redis 8.8.0 sends two replies, the old value and an error, to SET with GET and a digest of the wrong length.
+/// It also cuts the index of LSET to 32 bits.
 pub fn trips_the_reference(command: &Command) -> bool {
     let bad_digest = |pair: &[Vec<u8>]| pair[0].to_ascii_uppercase().starts_with(b"IFD") && pair[1].len() != 16;
+    let is_wide =
+        |index: &Vec<u8>| String::from_utf8_lossy(index).parse().is_ok_and(|n: i64| i32::try_from(n).is_err());
     command.is(&["SET"]) && command.has("GET") && command.args.windows(2).any(bad_digest)
+        || command.is(&["LSET"]) && command.args.get(2).is_some_and(is_wide)
 }
 
 fn with_times(reply: &Reply, times: &[i64]) -> Reply {
