@@ -64,7 +64,7 @@ fn fold_fresh<F: Fn(u8, u8) -> u8 + Copy>(result: &mut [u8], sources: &[&[u8]], 
     for ((new, &left), &right) in result.iter_mut().zip(*first).zip(*second) {
         *new = merge(left, right);
     }
-    let common = first.len().min(second.len());
+    let common = first.len().min(second.len()).min(result.len());
     fold(&mut result[common..], &[&first[common..], &second[common..]], merge);
     fold(result, others, merge);
 }
@@ -75,6 +75,41 @@ fn fold<F: Fn(u8, u8) -> u8>(result: &mut [u8], sources: &[&[u8]], merge: F) {
     for source in sources {
         for (old, &byte) in result.iter_mut().zip(*source) {
             *old = merge(*old, byte);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Operation::*;
+    use crate::collections::bitmap::get;
+
+    #[test]
+    fn sources_of_any_lengths_combine_as_their_bits_do() {
+        for seed in 0..100 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let owned: Vec<Vec<u8>> =
+                (0..rng.usize(1..5)).map(|_| (0..rng.usize(..7)).map(|_| rng.u8(..)).collect()).collect();
+            for operation in [And, Or, Xor, Not, Diff, Diff1, AndOr, One] {
+                let count = if operation == Not { 1 } else { owned.len() };
+                let sources: Vec<_> = owned[..count].iter().map(Vec::as_slice).collect();
+                let mut result = vec![0; sources.iter().map(|source| source.len()).max().unwrap()];
+                operation.apply(&mut result, &sources);
+                for offset in 0..8 * result.len() {
+                    let (first, ones) = (get(sources[0], offset), sources.iter().filter(|s| get(s, offset)).count());
+                    let expected = match operation {
+                        And => ones == count,
+                        Or => ones > 0,
+                        Xor => ones % 2 == 1,
+                        Not => !first,
+                        Diff => first && ones == 1,
+                        Diff1 => !first && ones > 0,
+                        AndOr => first && ones > 1,
+                        One => ones == 1,
+                    };
+                    assert_eq!(get(&result, offset), expected, "seed {seed}");
+                }
+            }
         }
     }
 }

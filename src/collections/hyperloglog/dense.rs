@@ -6,7 +6,7 @@ use super::REGISTERS;
 
 const BITS: usize = 6;
 const MASK: u32 = (1 << BITS) - 1;
-/// Groups of four registers that are unpacked at a time.
+/// Groups of four registers converted at a time. The two steps of a conversion vectorise only as separate loops.
 const BATCH: usize = 256;
 pub const SIZE: usize = REGISTERS * BITS / 8;
 
@@ -24,7 +24,6 @@ pub fn set(body: &mut [u8], index: usize, rank: u8) {
 /// Raises each of `ranks` to the register's, if that is higher.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn raise_all(ranks: &mut [u8], body: &[u8]) {
-    // Unpacking and comparing vectorise only as separate loops.
     let mut unpacked = [[0; 4]; BATCH];
     for (ranks, groups) in ranks.chunks_exact_mut(4 * BATCH).zip(body.as_chunks().0.as_chunks::<BATCH>().0) {
         for (four, &[a, b, c]) in unpacked.iter_mut().zip(groups) {
@@ -36,8 +35,13 @@ pub fn raise_all(ranks: &mut [u8], body: &[u8]) {
 
 #[multiversion(targets("x86_64+avx2"))]
 pub fn pack(ranks: &[u8], body: &mut [u8]) {
-    for (group, &[a, b, c, d]) in body.as_chunks_mut().0.iter_mut().zip(ranks.as_chunks().0) {
-        *group = [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2];
+    let mut words = [[0; 4]; BATCH];
+    for (groups, fours) in body.as_chunks_mut().0.chunks_exact_mut(BATCH).zip(ranks.as_chunks().0.chunks_exact(BATCH)) {
+        for (word, &four) in words.iter_mut().zip(fours) {
+            let four = u32::from_le_bytes(four);
+            *word = (four & 0x3f | four >> 2 & 0xfc0 | four >> 4 & 0x3_f000 | four >> 6 & 0xfc_0000).to_le_bytes();
+        }
+        groups.iter_mut().zip(&words).for_each(|(group, &[a, b, c, _])| *group = [a, b, c]);
     }
 }
 

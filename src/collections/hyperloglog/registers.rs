@@ -61,10 +61,13 @@ impl Registers {
 
     /// Counting neighbours two at a time halves the additions.
     fn tally_pairs(&self) -> Histogram {
+        const LOW: u64 = 0x003f_003f_003f_003f;
         let mut pairs = [[0; RANKS]; RANKS];
-        for eight in self.ranks.as_chunks::<8>().0 {
-            for &[left, right] in eight.as_chunks().0 {
-                pairs[usize::from(left) % RANKS][usize::from(right) % RANKS] += 1;
+        for &eight in self.ranks.as_chunks().0 {
+            let word = u64::from_le_bytes(eight);
+            let indexes = word & LOW | (word >> 8 & LOW) << 6;
+            for shift in [0, 16, 32, 48] {
+                pairs.as_flattened_mut()[(indexes >> shift) as usize % (RANKS * RANKS)] += 1;
             }
         }
         let mut histogram = pairs.each_ref().map(|row| row.iter().sum());
