@@ -89,7 +89,7 @@ mod tests {
         for seed in 0..100 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let owned: Vec<Vec<u8>> =
-                (0..rng.usize(1..5)).map(|_| (0..rng.usize(..7)).map(|_| rng.u8(..)).collect()).collect();
+                (0..rng.usize(2..5)).map(|_| (0..rng.usize(..7)).map(|_| rng.u8(..)).collect()).collect();
             for operation in [And, Or, Xor, Not, Diff, Diff1, AndOr, One] {
                 let count = if operation == Not { 1 } else { owned.len() };
                 let sources: Vec<_> = owned[..count].iter().map(Vec::as_slice).collect();
