@@ -34,7 +34,7 @@ fn any_sequence_of_edits_matches_a_plain_list() {
         for now in 0..1200 {
             let name = rng.usize(..names).to_string().into_bytes();
             let value = vec![rng.u8(..); if rng.u8(..200) == 0 { longest } else { rng.usize(..9) }];
-            let deadline = (is_timed && rng.bool()).then(|| now + 50 * rng.i64(..8));
+            let deadline = (is_timed && rng.bool()).then(|| now + 50 * rng.i64(0..8));
             let index = model.iter().position(|field| field.0 == name);
             assert_eq!(hash.get(&name).map(owned).as_ref(), index.map(|index| &model[index]), "seed {seed}");
             match rng.u8(..10) {
