@@ -4,6 +4,7 @@
 //! installed the programs and set `REDIS` and `VALKEY`. Without those they fail; they never skip.
 //! `KEYBELL` names a binary to test in place of the one that cargo built.
 
+mod command_table;
 mod generated;
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -73,6 +73,13 @@ impl Reply {
         }
     }
 
+    /// The value of a line of INFO.
+    #[track_caller]
+    pub fn info_field(&self, name: &str) -> String {
+        let value = self.text().lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.to_owned()));
+        value.unwrap_or_else(|| panic!("INFO has no {name}"))
+    }
+
     /// Looks `name` up in a map, or in the array that stands for one in RESP2.
     pub fn field(&self, name: &str) -> Option<&Self> {
         self.items().chunks_exact(2).find(|pair| pair[0].bytes() == Some(name.as_bytes())).map(|pair| &pair[1])

@@ -1,0 +1,40 @@
+//! Every row of the command table against the reference's COMMAND INFO and COMMAND DOCS.
+
+use keybell::commands::TABLE;
+
+use crate::program;
+use crate::support::{Client, Reply, Server};
+
+#[test]
+fn rows_say_what_the_reference_says() {
+    let (ours, reference) = (Server::keybell(&[]), Server::start(program("REDIS"), &["--save", ""]));
+    let (mut ours, mut reference) = (ours.client(), reference.client());
+    let mut differences = Vec::new();
+    for name in TABLE.all().iter().map(|command| command.row.name) {
+        for ((what, ours), (_, theirs)) in facts(&mut ours, name).into_iter().zip(facts(&mut reference, name)) {
+            if ours != theirs {
+                differences.push(format!("{name}, {what}: keybell has {ours:?} and the reference {theirs:?}"));
+            }
+        }
+    }
+    assert!(differences.is_empty(), "\n{}", differences.join("\n"));
+}
+
+fn facts(client: &mut Client, name: &str) -> [(&'static str, Vec<Reply>); 6] {
+    let (info, docs) = (client.call(&["COMMAND", "INFO", name]), client.call(&["COMMAND", "DOCS", name]));
+    let [_, arity, flags, first, last, step, categories, _, key_specs, _] = info.items()[0].items() else {
+        panic!("a server lacks {name}")
+    };
+    // Servers may split a command's keys into specifications differently, so only the kinds of use are compared.
+    let mut key_use: Vec<_> = key_specs.items().iter().filter_map(|spec| spec.field("flags")).cloned().collect();
+    key_use.sort();
+    key_use.dedup();
+    [
+        ("arity", vec![arity.clone()]),
+        ("flags", flags.items().to_vec()),
+        ("first key, last key and step", vec![first.clone(), last.clone(), step.clone()]),
+        ("categories", categories.items().to_vec()),
+        ("use of keys", key_use),
+        ("group", docs.items()[1].field("group").into_iter().cloned().collect()),
+    ]
+}

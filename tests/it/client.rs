@@ -1,0 +1,70 @@
+use crate::harness::{Harness, transcript};
+
+#[test]
+fn the_list_shows_each_connection_as_it_is() {
+    let mut server = Harness::at_ms(1000);
+    server.transcript(
+        r#"
+        a> CLIENT SETNAME worker              < OK
+        a> CLIENT SETINFO lib-name redis-py   < OK
+        a> CLIENT SETINFO LIB-VER "1 2"       < -ERR LIB-VER cannot contain spaces, newlines or special characters.
+        a> CLIENT SETINFO colour red          < -ERR Unrecognized option 'colour'
+        a> SELECT 3                           < OK
+        a> MULTI                              < OK
+        a> GET k                              < QUEUED
+        s> PSUBSCRIBE p*                      < [psubscribe p* 1]
+        clock +2500ms
+        "#,
+    );
+    let mut list = |filter: &str| server.run("b", &format!("CLIENT LIST {filter}")).text();
+    let worker = list("ID 2 99");
+    assert_eq!(worker.lines().count(), 1);
+    for field in
+        ["id=2", "name=worker", "age=2", "idle=2", "flags=x", "db=3", "multi=1", "cmd=get", "lib-name=redis-py"]
+    {
+        assert!(worker.split_whitespace().any(|shown| shown == field), "no {field} in {worker}");
+    }
+    assert!(list("TYPE pubsub").lines().all(|line| line.contains(" flags=P ") && line.contains(" psub=1 ")));
+    let counts = ["", "TYPE normal", "TYPE pubsub", "TYPE replica"].map(|filter| list(filter).lines().count());
+    assert_eq!(counts, [4, 2, 2, 0]);
+    assert!(server.run("b", "CLIENT INFO").text().contains(" cmd=client|info "));
+}
+
+#[test]
+fn kill_closes_those_that_meet_every_condition() {
+    transcript(
+        "
+        old> CLIENT ID                         < 2
+        clock +5000ms
+        a> PING                                < PONG
+        b> PING                                < PONG
+        c> PING                                < PONG
+        a> CLIENT KILL ID 4 TYPE pubsub        < 0
+        a> CLIENT KILL ID 4 colour red         < -ERR syntax error
+        a> CLIENT KILL ID 0                    < -ERR client-id should be greater than 0
+        a> CLIENT KILL USER bob                < -ERR No such user 'bob'
+        a> CLIENT KILL MAXAGE 5 TYPE normal    < 1    old< (closed)
+        a> CLIENT KILL b:1                     < OK   b< (closed)
+        a> CLIENT KILL b:1                     < -ERR No such client
+        a> CLIENT KILL TYPE normal             < 1    c< (closed)
+        a> CLIENT KILL ID 3 SKIPME no          < 1    < (closed)
+        ",
+    );
+}
+
+#[test]
+fn unblock_ends_a_wait_with_null_or_an_error() {
+    transcript(
+        "
+        b> BLPOP q 0
+        a> CLIENT UNBLOCK 2 LATER    < -ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR
+        a> CLIENT UNBLOCK 2          < 1   b< (nil)
+        a> CLIENT UNBLOCK 2          < 0
+        b> BLPOP q r 0
+        a> CLIENT UNBLOCK 2 ERROR    < 1   b< -UNBLOCKED client unblocked via CLIENT UNBLOCK
+        b> BLPOP q 0
+        a> CLIENT KILL ID 2          < 1   b< (closed)
+        a> RPUSH q x                 < 1   ! rpush q   = same
+        ",
+    );
+}

@@ -1,0 +1,59 @@
+use crate::harness::Harness;
+
+fn titles(server: &mut Harness, request: &str) -> Vec<String> {
+    server.run("a", request).text().lines().filter_map(|line| line.strip_prefix("# ")).map(String::from).collect()
+}
+
+#[test]
+fn sections_come_in_their_own_order_and_once() {
+    let mut server = Harness::at_ms(1000);
+    assert_eq!(titles(&mut server, "INFO cpu SERVER cpu nonsense"), ["Server", "CPU"]);
+    let (default, all) = (titles(&mut server, "INFO"), titles(&mut server, "INFO all"));
+    assert!(!default.contains(&"Commandstats".into()) && all.contains(&"Commandstats".into()));
+    assert_eq!(titles(&mut server, "INFO default commandstats"), all);
+}
+
+#[test]
+fn clients_find_the_fields_that_they_read() {
+    let info = Harness::at_ms(1000).run("a", "INFO");
+    for (name, value) in [("redis_version", "8.8.0"), ("loading", "0"), ("role", "master"), ("cluster_enabled", "0")] {
+        assert_eq!(info.info_field(name), value);
+    }
+    assert_eq!(info.info_field("run_id").len(), 40);
+    assert!(!info.info_field("os").is_empty());
+    assert!(!info.text().contains("valkey_version"), "BullMQ would take keybell for another server");
+}
+
+#[test]
+fn the_figures_follow_what_happened() {
+    let mut server = Harness::at_ms(1000);
+    server.transcript(
+        "
+        effects off
+        a> SET soon v PX 10      < OK
+        a> SET later v PX 5020   < OK
+        a> SET kept v            < OK
+        a> GET kept              < v
+        a> GET absent            < (nil)
+        a> GET                   < -ERR wrong number…
+        a> INCR kept             < -ERR value is not an integer…
+        b> BLPOP q 0
+        clock +20ms
+        ",
+    );
+    let info = server.run("a", "INFO all");
+    for (name, value) in [
+        ("db0", "keys=2,expires=1,avg_ttl=5000"),
+        ("expired_keys", "1"),
+        ("keyspace_hits", "1"),
+        ("keyspace_misses", "1"),
+        ("connected_clients", "3"),
+        ("blocked_clients", "1"),
+        ("pubsub_patterns", "1"),
+        ("errorstat_ERR", "count=2"),
+        ("cmdstat_get", "calls=2,rejected_calls=1,failed_calls=0"),
+        ("cmdstat_incr", "calls=1,rejected_calls=0,failed_calls=1"),
+    ] {
+        assert_eq!(info.info_field(name), value, "{name}");
+    }
+}
