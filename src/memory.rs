@@ -3,7 +3,9 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, Thread};
 
 use libmimalloc_sys as mi;
 
@@ -16,8 +18,15 @@ const REPORT_STEP: isize = 16 * 1024;
 /// The alignment that mimalloc gives every block unasked.
 const NATURAL_ALIGN: usize = 8;
 
+/// A smaller fall in use than this is not worth handing back to the system.
+const LEAST_RELEASE: isize = 4 << 20;
+
 static USED: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
+static PEAK_SINCE_RELEASE: AtomicIsize = AtomicIsize::new(0);
+static RELEASES: AtomicUsize = AtomicUsize::new(0);
+static EXEMPT: AtomicIsize = AtomicIsize::new(0);
+static RELEASER: OnceLock<Thread> = OnceLock::new();
 
 thread_local! {
     static UNREPORTED: Cell<isize> = const { Cell::new(0) };
@@ -30,6 +39,43 @@ pub fn used() -> usize {
 
 pub fn peak() -> usize {
     used().max(PEAK.load(Relaxed) as usize)
+}
+
+/// The part of [`used`] that does not count towards `maxmemory`.
+pub fn exempt() -> usize {
+    EXEMPT.load(Relaxed).max(0) as usize
+}
+
+/// Keeps some bytes out of the count towards `maxmemory` for as long as it exists, because evicting keys on their
+/// account would be needless or would only make more of them.
+#[derive(Default)]
+pub struct Exemption(usize);
+
+impl Exemption {
+    pub fn new(bytes: usize) -> Exemption {
+        let mut exemption = Exemption::default();
+        exemption.set(bytes);
+        exemption
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.0
+    }
+
+    #[inline]
+    pub fn set(&mut self, bytes: usize) {
+        if bytes != self.0 {
+            EXEMPT.fetch_add(bytes as isize - std::mem::replace(&mut self.0, bytes) as isize, Relaxed);
+        }
+    }
+}
+
+impl Drop for Exemption {
+    #[inline]
+    fn drop(&mut self) {
+        self.set(0);
+    }
 }
 
 /// The process's resident memory in bytes.
@@ -53,8 +99,32 @@ pub fn recycle<T>(buffer: &mut Vec<T>) {
     }
 }
 
-/// Hands the pages that this thread has freed back to the system.
+/// Sleeps until use has fallen well below its height since the last [`release`]. One thread may call this.
+pub fn wait_for_fall() {
+    RELEASER.get_or_init(thread::current);
+    while !has_fallen(USED.load(Relaxed)) {
+        thread::park();
+    }
+}
+
+fn has_fallen(used: isize) -> bool {
+    PEAK_SINCE_RELEASE.load(Relaxed) - used > LEAST_RELEASE.max(used / 16)
+}
+
+/// Hands the free pages back to the system. It takes time in proportion to them.
 pub fn release() {
+    PEAK_SINCE_RELEASE.store(USED.load(Relaxed), Relaxed);
+    RELEASES.fetch_add(1, Relaxed);
+    join_release();
+}
+
+/// Only the thread that filled a page can let go of it, so each calls this when it has nothing else to do.
+pub fn join_release() {
+    thread_local!(static JOINED: Cell<usize> = const { Cell::new(0) });
+    let releases = RELEASES.load(Relaxed);
+    if JOINED.replace(releases) == releases {
+        return;
+    }
     // SAFETY: the call has no preconditions.
     unsafe { mi::mi_collect(true) }
 }
@@ -124,8 +194,21 @@ unsafe impl GlobalAlloc for Counting {
 fn count(bytes: isize) {
     let mut unreported = UNREPORTED.get() + bytes;
     if unreported.abs() > REPORT_STEP {
-        PEAK.fetch_max(USED.fetch_add(unreported, Relaxed) + unreported, Relaxed);
+        report(unreported);
         unreported = 0;
     }
     UNREPORTED.set(unreported);
+}
+
+/// This runs inside the allocator, so it must not allocate.
+#[cold]
+fn report(bytes: isize) {
+    let used = USED.fetch_add(bytes, Relaxed) + bytes;
+    if bytes > 0 {
+        if PEAK_SINCE_RELEASE.fetch_max(used, Relaxed) < used {
+            PEAK.fetch_max(used, Relaxed);
+        }
+    } else if let Some(releaser) = RELEASER.get().filter(|_| has_fallen(used)) {
+        releaser.unpark();
+    }
 }

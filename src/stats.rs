@@ -11,6 +11,7 @@ pub struct Stats {
     pub keyspace_misses: u64,
     pub expired_keys: u64,
     pub expired_subkeys: u64,
+    pub evicted_keys: u64,
     pub failed_logins: u64,
     pub error_replies: u64,
     pub errors_by_code: BTreeMap<Vec<u8>, u64>,
@@ -44,6 +45,7 @@ impl Stats {
         self.keyspace_misses += other.keyspace_misses;
         self.expired_keys += other.expired_keys;
         self.expired_subkeys += other.expired_subkeys;
+        self.evicted_keys += other.evicted_keys;
         self.failed_logins += other.failed_logins;
         self.error_replies += other.error_replies;
         other.errors_by_code.iter().for_each(|(code, &count)| self.add_errors(code, count));

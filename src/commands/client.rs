@@ -122,7 +122,7 @@ fn describe(client: &Client, db: &Db, out: &mut Vec<u8>) {
         seconds_since(traffic.last_active.load(Relaxed)),
         flags(client, &profile, db),
         profile.queued.map_or(-1, |queued| queued as i64),
-        input + output,
+        traffic.waiting_bytes(),
         if output > 0 { "rw" } else { "r" },
         profile.last_command.map_or("NULL", |command| command.row.name),
         DEFAULT_USER.escape_ascii(),

@@ -3,7 +3,6 @@
 //! A feature adds a line to one of the functions here, or a function and a row of `SECTIONS`.
 
 use std::fmt::{Display, Write};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -11,7 +10,7 @@ use nix::sys::time::TimeValLike;
 use nix::sys::utsname::uname;
 
 use super::prelude::*;
-use crate::engine::{Client, Engine, Profile};
+use crate::engine::{Engine, Profile};
 use crate::memory;
 use crate::pubsub::TopicKind;
 use crate::stats::Stats;
@@ -111,9 +110,8 @@ fn memory(lines: &mut Lines, Sources { engine, db, .. }: &mut Sources) {
     lines.add("maxmemory_policy", db.config().maxmemory_policy.name());
     lines.add("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64));
     lines.add("mem_fragmentation_bytes", resident as i64 - used as i64);
-    let waiting =
-        |client: &Arc<Client>| client.traffic.input_waiting.load(Relaxed) + client.traffic.output_waiting.load(Relaxed);
-    lines.add("mem_clients_normal", engine.clients.all().iter().map(waiting).sum::<usize>());
+    lines.add("mem_not_counted_for_evict", memory::exempt().min(used));
+    lines.add("mem_clients_normal", engine.clients.waiting_bytes());
     lines.add("mem_allocator", "mimalloc");
 }
 
@@ -135,6 +133,7 @@ fn stats(lines: &mut Lines, Sources { engine, db, stats }: &mut Sources) {
     lines.add("rejected_connections", counters.rejected.load(Relaxed));
     lines.add("expired_subkeys", stats.expired_subkeys);
     lines.add("expired_keys", stats.expired_keys);
+    lines.add("evicted_keys", stats.evicted_keys);
     lines.add("keyspace_hits", stats.keyspace_hits);
     lines.add("keyspace_misses", stats.keyspace_misses);
     lines.add("pubsub_channels", db.hub().names(TopicKind::Channel).len());

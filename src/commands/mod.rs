@@ -14,10 +14,13 @@ mod hyperloglog;
 mod info;
 mod keys;
 mod list;
+mod memory;
+mod object;
 mod process;
 mod pubsub;
 mod set;
 mod shared;
+mod sort;
 mod sorted_set;
 mod stream;
 mod string;
@@ -45,6 +48,9 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &pubsub::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
+    &object::FAMILY,
+    &sort::FAMILY,
+    &memory::FAMILY,
     &process::FAMILY,
     &info::FAMILY,
     &command::FAMILY,

@@ -127,15 +127,15 @@ settings! {
 
     "Eviction" {
         /// Memory at which keys are evicted or writes refused. 0 is no limit.
-        maxmemory: usize = "0", Size::ANY, Unsupported;
+        maxmemory: usize = "0", Size::ANY, Works;
         /// Which keys are evicted at `maxmemory`.
-        maxmemory_policy: MaxmemoryPolicy = "noeviction", Choice, Dormant;
+        maxmemory_policy: MaxmemoryPolicy = "noeviction", Choice, Works;
         /// Keys compared to choose one to evict.
-        maxmemory_samples: usize = "5", Int(1, 64), Dormant;
+        maxmemory_samples: usize = "5", Int(1, 64), Works;
         /// How slowly a key's use counter grows.
-        lfu_log_factor: u32 = "10", Int(0, I32), Dormant;
+        lfu_log_factor: u32 = "10", Int(0, I32), Works;
         /// Minutes for an unused key's counter to fall by one. 0 is never.
-        lfu_decay_time: u32 = "1", Int(0, I32), Dormant;
+        lfu_decay_time: u32 = "1", Int(0, I32), Works;
     }
 
     "Persistence" {

@@ -42,6 +42,16 @@ choice! {
     }
 }
 
+impl MaxmemoryPolicy {
+    /// Whether it evicts only keys that have a deadline.
+    pub fn is_volatile(self) -> bool {
+        matches!(
+            self,
+            Self::VolatileLru | Self::VolatileLfu | Self::VolatileRandom | Self::VolatileTtl | Self::VolatileLrm
+        )
+    }
+}
+
 choice! {
     /// When the append-only file is flushed to the disk.
     AppendFsync { EverySec = "everysec", Always = "always", No = "no" }

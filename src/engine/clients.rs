@@ -83,6 +83,12 @@ pub struct Profile {
     pub waiter: Option<Arc<Waiter>>,
 }
 
+impl Traffic {
+    pub fn waiting_bytes(&self) -> usize {
+        self.input_waiting.load(Relaxed) + self.output_waiting.load(Relaxed)
+    }
+}
+
 impl Profile {
     pub fn is_subscriber(&self) -> bool {
         self.subscriptions != [0; 3]
@@ -136,6 +142,11 @@ impl Clients {
     /// In the order that they connected.
     pub fn all(&self) -> Vec<Arc<Client>> {
         self.by_id.lock().values().cloned().collect()
+    }
+
+    /// The requests not yet run and the replies not yet sent, of all clients.
+    pub fn waiting_bytes(&self) -> usize {
+        self.by_id.lock().values().map(|client| client.traffic.waiting_bytes()).sum()
     }
 
     /// Bytes received and sent since the last reset.

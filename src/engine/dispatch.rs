@@ -7,6 +7,7 @@ use crate::keyspace::Db;
 use crate::protocol::{Args, Error, Reply, Result};
 
 const NOT_AUTHENTICATED: Error = Error::new("NOAUTH Authentication required.");
+const OUT_OF_MEMORY: Error = Error::new("OOM command not allowed when used memory > 'maxmemory'.");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
 
 /// What a command about the connection or the server works with.
@@ -27,6 +28,9 @@ impl Context<'_, '_> {
             Ok(command) => command,
             Err(error) => return self.reject(request, error, reply),
         };
+        if self.db.config().maxmemory > 0 && !self.make_room(command, request.words)? {
+            return self.reject(request, OUT_OF_MEMORY, reply);
+        }
         if self.session.transaction.is_open() && !command.row.has(NOT_QUEUED) {
             self.enqueue(command, request.words, reply);
             return Ok(());

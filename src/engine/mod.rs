@@ -3,6 +3,7 @@
 mod blocking;
 mod clients;
 mod dispatch;
+mod eviction;
 pub mod row;
 mod session;
 mod table;
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 
 pub use self::clients::{Client, Clients, Peer, Profile};
 pub use self::dispatch::Context;
+pub use self::eviction::Eviction;
 pub use self::session::Session;
 pub use self::table::{Command, CommandTable};
 pub use self::transaction::Transaction;
@@ -31,6 +33,7 @@ pub struct Engine {
     pub started: Time,
     /// Forty random hexadecimal digits, by which monitors notice a restart.
     pub run_id: String,
+    pub eviction: Eviction,
     clock: Box<dyn Fn() -> Time + Send + Sync>,
     /// The settings for those outside a turn. Inside one, `Db::config` is free.
     config: watch::Sender<Arc<Config>>,
@@ -52,6 +55,7 @@ impl Engine {
             clients: Clients::default(),
             started: clock(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
+            eviction: Eviction::default(),
             clock: Box::new(clock),
             config: watch::Sender::new(config),
             stopping: watch::Sender::new(false),
@@ -76,6 +80,7 @@ impl Engine {
         let config = Arc::new(config);
         db.set_config(Arc::clone(&config));
         self.config.send_replace(config);
+        self.start_eviction();
     }
 
     pub fn stop(&self) {

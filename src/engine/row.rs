@@ -124,6 +124,8 @@ bits!(FLAG_NAMES: Flags {
     ALLOW_BUSY "allow_busy",
     /// Runs with the whole keyspace to itself.
     EXCLUSIVE,
+    /// Takes the whole keyspace itself if its arguments call for that. A transaction cannot, so it does so beforehand.
+    MAY_NEED_GATE,
     /// Runs at once after MULTI instead of being queued.
     NOT_QUEUED,
     /// A RESP2 subscriber may send it.

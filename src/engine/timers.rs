@@ -12,13 +12,17 @@ impl Engine {
     /// Expires a slice of what is overdue, in deadline order, and says whether more is.
     /// It may wait for the gate, so it is for a thread of its own.
     pub fn expire_slice(&self) -> bool {
-        self.try_expire_slice(self.enter(None))
-            .or_else(|_| self.try_expire_slice(self.enter(Some(self.keyspace.blocking_ticket()))))
-            .unwrap_or(true)
+        self.in_background(Engine::try_expire_slice)
     }
 
-    fn try_expire_slice(&self, db: Option<Db>) -> Result<bool> {
-        let (mut db, alarm) = (db.ok_or(Error::NeedsGate)?, &self.keyspace.alarm);
+    /// Gives a slice of background work a turn, and a second one with a ticket if it needs the gate.
+    pub(super) fn in_background(&self, slice: fn(&Engine, Db) -> Result<bool>) -> bool {
+        let attempt = |ticket| slice(self, self.enter(ticket).ok_or(Error::NeedsGate)?);
+        attempt(None).or_else(|_| attempt(Some(self.keyspace.blocking_ticket()))).unwrap_or(true)
+    }
+
+    fn try_expire_slice(&self, mut db: Db) -> Result<bool> {
+        let alarm = &self.keyspace.alarm;
         let (mut names, mut work) = (Words::default(), 0);
         loop {
             let time = alarm.earliest();

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::row::EXCLUSIVE;
+use super::row::{EXCLUSIVE, Flags, MAY_NEED_GATE};
 use super::{Command, Context};
 use crate::keyspace::Key;
 use crate::memory;
@@ -37,6 +37,11 @@ impl Transaction {
     /// The bytes queued, which count against the limit on a client's input.
     pub fn size(&self) -> usize {
         self.words.size() + size_of_val(&*self.commands)
+    }
+
+    /// Whether any queued command has one of `flags`.
+    pub(super) fn holds(&self, flags: Flags) -> bool {
+        self.commands.iter().any(|(command, _)| command.row.has(flags))
     }
 
     pub(super) fn doom(&mut self) {
@@ -95,7 +100,7 @@ impl Context<'_, '_> {
 
     fn run_queue(&mut self, transaction: &Transaction, reply: &mut Reply) -> Result<()> {
         let words = transaction.words.slices();
-        if transaction.commands.iter().any(|(command, _)| command.row.has(EXCLUSIVE)) {
+        if transaction.holds(EXCLUSIVE | MAY_NEED_GATE) {
             self.db.exclusive()?;
         } else {
             let mut keys: SmallVec<[Key; 8]> = self.session.watched.keys().collect();

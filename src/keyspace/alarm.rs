@@ -50,10 +50,14 @@ impl Alarm {
 
     pub(super) fn set(&self, shard: usize, bound: Millis) {
         let lowered = bound < self.bounds[shard].swap(bound, SeqCst);
-        if lowered
-            && bound < self.set_for.load(SeqCst)
-            && let Some(sleeper) = self.sleeper.get()
-        {
+        if lowered && bound < self.set_for.load(SeqCst) {
+            self.ring();
+        }
+    }
+
+    /// Wakes the sleeper now.
+    pub fn ring(&self) {
+        if let Some(sleeper) = self.sleeper.get() {
             sleeper.unpark();
         }
     }

@@ -146,6 +146,11 @@ impl Db<'_> {
         self.pass.is_exclusive()
     }
 
+    /// Whether the turn has queued for the gate, and has not yet used its place.
+    pub fn has_ticket(&self) -> bool {
+        self.pass.has_ticket()
+    }
+
     /// Logs the command as it was sent, if it changed data and did not log itself.
     #[inline]
     pub fn end_command(&mut self, request: &[&[u8]]) {

@@ -134,6 +134,10 @@ impl<G, L, S> Pass<'_, G, L, S> {
         self.exclusive
     }
 
+    pub fn has_ticket(&self) -> bool {
+        self.ticket.is_some()
+    }
+
     /// Lets the queue move on, if the ticket turned out not to be needed.
     #[inline]
     pub fn return_ticket(&mut self) {

@@ -5,6 +5,7 @@ mod alarm;
 mod dataset;
 mod db;
 mod event;
+mod eviction;
 mod expiry;
 mod fields;
 mod gate;
@@ -58,6 +59,7 @@ struct Local {
     stats: Stats,
     rng: fastrand::Rng,
     courier: Courier,
+    eviction_pool: eviction::Pool,
     /// The log records of the unit of work under way.
     unit: journal::Unit,
     /// The hash fields that the change under way has named.

@@ -60,9 +60,7 @@ impl Db<'_> {
     fn look_up(&mut self, key: Key, lookup: Lookup) -> Option<Slot> {
         let slot = match self.pass.shard(shard_of(key)).find(self.index, key) {
             Some((slot, entry)) => {
-                if matches!(lookup, Lookup::Read | Lookup::Write) {
-                    self.stamp(entry);
-                }
+                self.stamp(entry, lookup);
                 if self.is_past(entry.due()) { self.expire(key, slot, self.now() - 1) } else { Some(slot) }
             }
             None => None,

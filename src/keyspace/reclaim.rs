@@ -5,9 +5,12 @@ use std::sync::mpsc::{self, Sender};
 
 use crate::collections::entry::Entry;
 use crate::collections::value::Large;
+use crate::memory::Exemption;
 
 /// Up to this many allocations are freed on the spot.
 const CHEAP: usize = 256;
+/// For estimating the size of a value.
+const SAMPLES: usize = 16;
 
 static RECLAIMER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
     let (sender, garbage) = mpsc::channel();
@@ -25,13 +28,12 @@ pub fn discard_entry(mut entry: Entry) {
 
 #[inline]
 pub fn discard_large(value: Option<Box<dyn Large>>) {
-    if let Some(value) = value {
-        discard(value.allocations(), value);
+    if let Some(value) = value.filter(|value| value.allocations() > CHEAP) {
+        discard(value.memory_usage(SAMPLES), value);
     }
 }
 
-pub fn discard(allocations: usize, garbage: impl Send + 'static) {
-    if allocations > CHEAP {
-        RECLAIMER.send(Box::new(garbage)).expect("the reclaiming thread never ends");
-    }
+/// Until the garbage is freed, its `bytes` do not count towards `maxmemory`.
+pub fn discard(bytes: usize, garbage: impl Send + 'static) {
+    RECLAIMER.send(Box::new((garbage, Exemption::new(bytes)))).expect("the reclaiming thread never ends");
 }

@@ -7,6 +7,7 @@ use super::shard::Store;
 use super::{Dataset, Db, Key, reclaim};
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
+use crate::memory;
 use crate::protocol::Words;
 
 /// A database's totals.
@@ -107,7 +108,10 @@ impl Db<'_> {
     /// Frees stores in the background, once a snapshot has had what they owe it.
     fn discard_stores(&self, mut stores: Vec<Store>) {
         self.keyspace.backlog.adopt(&mut stores);
-        reclaim::discard(if stores.is_empty() { 0 } else { usize::MAX }, stores);
+        if !stores.is_empty() {
+            // Measuring them would take as long as freeing them, and they may well be all that is in use.
+            reclaim::discard(memory::used(), stores);
+        }
     }
 
     /// In all of `databases`, disturbs each watched or awaited key of a shard that any of them holds.

@@ -164,7 +164,7 @@ impl Db<'_> {
     /// Adds an entry whose key is missing, and reports `new`.
     #[inline]
     pub fn insert(&mut self, key: Key, entry: Entry) {
-        self.stamp(&entry);
+        self.stamp_new(&entry);
         self.keyspace.alarm.lower(shard_of(key), entry.due());
         self.pass.open(shard_of(key)).0.store_mut(self.index).insert(key, entry);
         self.report(key, Event::New);

@@ -5,7 +5,7 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes};
 
-use crate::memory;
+use crate::memory::{self, Exemption};
 
 #[derive(Default)]
 pub struct Output {
@@ -15,6 +15,7 @@ pub struct Output {
     shared: VecDeque<Piece>,
     shared_len: usize,
     expiry_len: usize,
+    exemption: Exemption,
 }
 
 struct Piece {
@@ -44,6 +45,12 @@ impl Output {
         self.shared_len += bytes.len();
         self.expiry_len += if is_expiry { bytes.len() } else { 0 };
         self.shared.push_back(Piece { at: self.own.len(), bytes, is_expiry });
+    }
+
+    /// Keeps the buffers, at their present size, out of the count towards `maxmemory`.
+    #[inline]
+    pub fn exempt(&mut self) {
+        self.exemption.set(self.own.capacity() + self.shared.capacity() * size_of::<Piece>());
     }
 
     /// Moves all of `other`, none of which has been sent, to the end.
@@ -90,6 +97,9 @@ impl Output {
         if self.is_empty() {
             memory::recycle(&mut self.own);
             self.shared.shrink_to(256);
+            if self.exemption.bytes() > 0 {
+                self.exempt();
+            }
             self.sent = 0;
         } else if self.sent > self.own.len() / 2 && self.sent > self.shared.len() {
             self.own.drain(..self.sent);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Hub, Mailbox, TopicKind};
-use crate::memory;
+use crate::memory::{self, Exemption};
 use crate::protocol::{Output, Protocol, encode_bulk};
 
 /// From this size on, subscribers share one copy.
@@ -90,7 +90,8 @@ impl Courier {
                     }
                     let bytes = &self.wire[span.clone()];
                     if is_expiry || bytes.len() >= SHARE_FROM {
-                        let copy = shared[usize::from(is_resp3)].get_or_insert_with(|| Bytes::copy_from_slice(bytes));
+                        let copy =
+                            shared[usize::from(is_resp3)].get_or_insert_with(|| Bytes::from_owner(Shared::new(bytes)));
                         contents.output.share(copy.clone(), is_expiry);
                     } else {
                         contents.output.copy(bytes);
@@ -116,5 +117,23 @@ impl Courier {
                 self.to_wake.push(mailbox);
             }
         }
+    }
+}
+
+/// Messages that several mailboxes hold. Like all mail, they do not count towards `maxmemory`.
+struct Shared {
+    bytes: Box<[u8]>,
+    _exemption: Exemption,
+}
+
+impl Shared {
+    fn new(bytes: &[u8]) -> Shared {
+        Shared { bytes: bytes.into(), _exemption: Exemption::new(memory::block_size(bytes.len())) }
+    }
+}
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }

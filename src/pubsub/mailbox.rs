@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use crate::protocol::{Output, Protocol};
 
 /// The connection empties its mailbox whenever it is woken, even while its socket is full. So the output limits are
-/// the connection's to enforce.
+/// the connection's to enforce. Mail does not count towards `maxmemory`, or each `evicted` event that waited for a
+/// slow listener would evict more keys.
 #[derive(Default)]
 pub struct Mailbox {
     contents: Mutex<Contents>,
@@ -46,6 +47,8 @@ impl Mailbox {
         let mut contents = self.contents.lock();
         self.has_mail.store(false, Relaxed);
         output.append(&mut contents.output);
+        output.exempt();
+        contents.output.exempt();
         std::mem::take(&mut contents.has_answer)
     }
 
@@ -71,6 +74,7 @@ impl Mailbox {
     pub(super) fn post(&self, write: impl FnOnce(&mut Contents)) -> bool {
         let mut contents = self.contents.lock();
         write(&mut contents);
+        contents.output.exempt();
         let was_empty = !self.has_mail.load(Relaxed);
         self.has_mail.store(true, Release);
         was_empty

@@ -137,7 +137,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         if self.next == Next::Answer && !self.session.is_blocked() {
             (self.next, self.wait_timer) = (Next::Others, None);
         }
-        let may_run = self.reply.output.remaining() < PAUSE_AT_OUTPUT;
+        let pause_at = if self.session.authenticated { PAUSE_AT_OUTPUT } else { SMALL_OUTPUT };
+        let may_run = self.reply.output.remaining() < pause_at;
         while !(may_run && self.next == Next::Others) && self.next != Next::Close && self.receive(cx)? {
             if self.next == Next::Input {
                 self.next = Next::Others;

@@ -4,6 +4,7 @@ mod connection;
 mod limits;
 mod listen;
 mod logging;
+mod release;
 mod timers;
 
 use std::num::NonZero;
@@ -31,11 +32,16 @@ pub fn run(mut config: Config) -> Result<()> {
     let workers = NonZero::new(config.workers).map_or_else(cores, NonZero::get);
     // The expiry thread runs commands too.
     let engine = Arc::new(Engine::new(config, &commands::TABLE, workers + 1, Time::now));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .on_thread_park(crate::memory::join_release)
+        .enable_all()
+        .build()?;
     runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let _listeners = listen::start(&engine)?;
         timers::start(Arc::clone(&engine))?;
+        release::start()?;
         tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));
         tokio::spawn(follow_dir(engine.config_changes(), engine.config().dir.clone()));

@@ -1,5 +1,5 @@
 //! The expiry thread. It has the system's timer to itself, which is finer than the runtime's, and it never queues
-//! behind clients.
+//! behind clients. It also does the eviction that is too much for a command.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 pub fn start(engine: Arc<Engine>) -> io::Result<()> {
     let run = move || {
         while !engine.is_stopping() {
-            if engine.expire_slice() {
+            if engine.expire_slice() | engine.evict_slice() {
                 thread::yield_now();
                 continue;
             }

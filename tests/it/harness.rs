@@ -114,7 +114,7 @@ impl Harness {
     /// Moves the clock, and lets the timers run.
     pub fn advance(&mut self, millis: Millis) {
         let now = self.clock.fetch_add(millis, Relaxed) + millis;
-        while self.engine.expire_slice() {}
+        while self.engine.expire_slice() | self.engine.evict_slice() {}
         for client in self.clients.values().filter(|client| client.session.wait_deadline().is_some_and(|end| end < now))
         {
             self.engine.time_out(&client.session, None).expect("the gate is open");

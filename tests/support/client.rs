@@ -42,6 +42,15 @@ impl<S: Read + Write> Client<S> {
         self.call(&command.split_whitespace().collect::<Vec<_>>())
     }
 
+    /// Runs commands that must not fail in one pipeline.
+    pub fn run_all(&mut self, commands: impl IntoIterator<Item = String>) {
+        let mut pipeline = Vec::new();
+        let commands = commands.into_iter();
+        let count = commands.map(|command| encode(&mut pipeline, &command.split(' ').collect::<Vec<_>>())).count();
+        self.send_raw(&pipeline);
+        self.skip(count);
+    }
+
     pub fn call(&mut self, args: &[impl AsRef<[u8]>]) -> Reply {
         self.send(args);
         self.read()
@@ -73,6 +82,18 @@ impl<S: Read + Write> Client<S> {
             Token::Aggregate(_, length) => (Reply::Array, length),
         };
         (0..length).map(|_| self.try_read()).collect::<io::Result<Vec<_>>>().map(aggregate)
+    }
+
+    /// Whether the server closes the connection with nothing more to say.
+    pub fn is_hung_up_on(&mut self) -> bool {
+        self.try_read()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset))
+    }
+
+    /// A figure from INFO.
+    #[track_caller]
+    pub fn figure(&mut self, name: &str) -> usize {
+        self.run("INFO").info_field(name).parse().expect("a number")
     }
 
     /// Discards `count` replies, none of which may hold an error.

@@ -103,3 +103,13 @@ impl Drop for Server {
         let _ = self.process.wait();
     }
 }
+
+/// Polls for something that another process brings about.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(5));
+    }
+}

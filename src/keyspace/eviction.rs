@@ -1,0 +1,146 @@
+//! Chooses the key to evict, by sampling across shards and databases, and removes it.
+
+use smallvec::SmallVec;
+
+use super::gate::SHARDS;
+use super::shard::{Store, shard_of};
+use super::{Db, Event, Key, Lookup};
+use crate::clock::{Millis, NEVER};
+use crate::collections::entry::Entry;
+use crate::config::MaxmemoryPolicy::{self, *};
+use crate::protocol::Result;
+
+/// How many of the best candidates are kept from one eviction to the next.
+const POOL_SIZE: usize = 16;
+/// How often one way of finding a key with a deadline is tried before the next.
+const TRIES: usize = 16;
+
+/// One thread's candidates, the best last. They may have changed since they were sampled.
+#[derive(Default)]
+pub(super) struct Pool {
+    policy: Option<MaxmemoryPolicy>,
+    candidates: Vec<Candidate>,
+}
+
+struct Candidate {
+    /// The lower, the sooner it goes.
+    rank: i64,
+    database: usize,
+    name: SmallVec<[u8; 48]>,
+}
+
+impl Db<'_> {
+    /// Evicts a key as one unit of work, which the caller must finish. Says whether the policy had any to offer.
+    pub fn evict(&mut self) -> Result<bool> {
+        let policy = self.config().maxmemory_policy;
+        let mut pool = std::mem::take(&mut self.pass.local().1.eviction_pool);
+        if pool.policy.replace(policy) != Some(policy) {
+            pool.candidates.clear();
+        }
+        let found = policy != NoEviction && self.fill(&mut pool);
+        while found && let Some(candidate) = pool.candidates.pop() {
+            if self.within(candidate.database, |db| db.evict_if_unchanged(&candidate))? {
+                break;
+            }
+        }
+        self.pass.local().1.eviction_pool = pool;
+        Ok(found)
+    }
+
+    fn evict_if_unchanged(&mut self, candidate: &Candidate) -> Result<bool> {
+        let key = Key::new(&candidate.name);
+        self.lock(&[key])?;
+        let found = self.pass.shard(shard_of(key)).find(self.index, key);
+        if found.and_then(|(_, entry)| self.rank(entry)).is_none_or(|rank| rank > candidate.rank) {
+            return Ok(false);
+        }
+        // A key that is overdue expires instead, because somebody may be waiting for that event.
+        if let Some(slot) = self.locate(key, Lookup::Quiet) {
+            self.stats().evicted_keys += 1;
+            self.log_aside(&[b"DEL", key.bytes]);
+            self.remove_at(key, slot, Event::Evicted);
+        }
+        Ok(true)
+    }
+
+    /// Adds samples, each from a shard of its own: one shard may hold only a few keys, all of them in use.
+    /// Says whether there was anything to sample.
+    fn fill(&mut self, pool: &mut Pool) -> bool {
+        let mut rng = self.rng();
+        let is_random = matches!(self.config().maxmemory_policy, AllkeysRandom | VolatileRandom);
+        for _ in 0..if is_random { 1 } else { self.config().maxmemory_samples } {
+            let first = rng.usize(..SHARDS);
+            let sample = (first..SHARDS).chain(0..first).find_map(|shard| self.sample(shard, &mut rng));
+            self.pass.unlock();
+            let Some(sample) = sample else { return false };
+            pool.offer(sample);
+        }
+        true
+    }
+
+    fn sample(&mut self, shard: usize, rng: &mut fastrand::Rng) -> Option<Candidate> {
+        let is_volatile = self.config().maxmemory_policy.is_volatile();
+        let eligible = |store: &Store| if is_volatile { store.deadlines.count } else { store.table.len() };
+        self.pass.lock([shard].into_iter());
+        let stores = &self.pass.shard(shard).stores;
+        let mut place = rng.usize(..=stores.iter().map(eligible).sum::<usize>().checked_sub(1)?);
+        let database =
+            stores.iter().position(|store| place.checked_sub(eligible(store)).map(|rest| place = rest).is_none())?;
+
+        let by_chance = |db: &Db, rng: &mut fastrand::Rng| {
+            let table = &db.pass.shard(shard).stores[database].table;
+            (0..TRIES).find_map(|_| db.candidate(database, table.random(rng)?))
+        };
+        let found = match self.config().maxmemory_policy {
+            VolatileTtl => self.first_due(shard, database).or_else(|| by_chance(self, rng)),
+            _ => by_chance(self, rng).or_else(|| self.first_due(shard, database)),
+        };
+        // The keys with deadlines are few, and hashes whose fields are due sooner hide them.
+        found.or_else(|| {
+            self.pass.shard(shard).stores[database].table.iter().find_map(|entry| self.candidate(database, entry))
+        })
+    }
+
+    /// The timers find a key with a deadline however rare those are.
+    fn first_due(&mut self, shard: usize, database: usize) -> Option<Candidate> {
+        let table = &mut self.pass.open(shard).0.stores[database].table;
+        let mut name: Option<SmallVec<[u8; 48]>> = None;
+        for _ in 0..TRIES {
+            table.visit_due(|entry| name = name.take().or_else(|| entry.deadline().map(|_| entry.key().into())));
+            if name.is_some() {
+                break;
+            }
+        }
+        self.candidate(database, self.pass.shard(shard).find(database, Key::new(&name?))?.1)
+    }
+
+    fn candidate(&self, database: usize, entry: &Entry) -> Option<Candidate> {
+        Some(Candidate { rank: self.rank(entry)?, database, name: entry.key().into() })
+    }
+
+    /// `None` if the policy spares the entry. A rank rises only when the key is used or its deadline is put off.
+    fn rank(&self, entry: &Entry) -> Option<i64> {
+        let policy = self.config().maxmemory_policy;
+        (!policy.is_volatile() || entry.deadline().is_some()).then(|| match policy {
+            AllkeysLru | VolatileLru | AllkeysLrm | VolatileLrm => {
+                self.now() / 1000 - Millis::from(self.idle_seconds(entry))
+            }
+            AllkeysLfu | VolatileLfu => self.frequency(entry).into(),
+            VolatileTtl => entry.deadline().unwrap_or(NEVER),
+            AllkeysRandom | VolatileRandom | NoEviction => 0,
+        })
+    }
+}
+
+impl Pool {
+    fn offer(&mut self, candidate: Candidate) {
+        let place = self.candidates.partition_point(|other| other.rank >= candidate.rank);
+        let is_known = |other: &Candidate| (other.database, &other.name) == (candidate.database, &candidate.name);
+        if !self.candidates[..place].iter().rev().take_while(|other| other.rank == candidate.rank).any(is_known) {
+            self.candidates.insert(place, candidate);
+        }
+        if self.candidates.len() > POOL_SIZE {
+            self.candidates.remove(0);
+        }
+    }
+}
