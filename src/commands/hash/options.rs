@@ -5,6 +5,7 @@ use crate::collections::hash::Hash;
 use crate::commands::prelude::*;
 use crate::commands::shared::deadline::{Conditions, TimeForm, invalid_time};
 use crate::keyspace::Deadline;
+use crate::protocol::excerpt;
 
 /// The latest deadline that Redis lets a field have.
 const MAX_DEADLINE: Millis = (1 << 46) - 1;
@@ -128,6 +129,11 @@ fn counted_words<'a>(args: &mut Args<'a>, width: usize, bad_count: Error) -> Res
     args.several(count as usize * width).or(Err(FIELDS_SHORT))
 }
 
+/// Redis drops line breaks from the end of the error.
 fn unknown_argument(word: &[u8]) -> Error {
+    let mut word = excerpt(word, usize::MAX);
+    while let [rest @ .., b'\r' | b'\n'] = word {
+        word = rest;
+    }
     Error::join(&[b"ERR unknown argument: ", word])
 }
