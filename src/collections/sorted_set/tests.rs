@@ -20,11 +20,10 @@ fn step(set: &mut SortedSet, model: &mut Model, rng: &mut Rng, names: u32, score
     assert_eq!(owned(set.range(ranks.clone())), model[ranks.clone()]);
     assert!(owned(set.range(ranks.clone()).rev()).iter().eq(model[ranks.clone()].iter().rev()));
 
-    let count = |is_before: &dyn Fn(&(Vec<u8>, f64)) -> bool| model.partition_point(is_before);
-    let tied = count(&|other| other.1 < score)..count(&|other| other.1 <= score);
+    let tied = model.partition_point(|other| other.1 < score)..model.partition_point(|other| other.1 <= score);
     assert_eq!(set.ranks(Cut::BeforeScore(score), Cut::AfterScore(score)), tied);
     if scores.len() == 1 {
-        let named = count(&|other| other.0 < member)..count(&|other| other.0 <= member);
+        let named = model.partition_point(|other| other.0 < member)..model.partition_point(|other| other.0 <= member);
         assert_eq!(set.ranks(Cut::BeforeName(&member), Cut::AfterName(&member)), named);
     }
 
