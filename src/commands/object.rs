@@ -29,7 +29,7 @@ pub const FAMILY: Family = Family { group: "generic", categories: category::KEYS
 ]};
 
 fn encoding(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    reply.bulk_or_null(db.entry(args.key()?, Lookup::Inspect).map(|entry| match entry.kind() {
+    reply.bulk_or_null(db.entry(args.key()?, Lookup::Quiet).map(|entry| match entry.kind() {
         Kind::String => match Str::ref_cast(entry).bytes() {
             bytes if parse_int(bytes).is_some() => "int",
             bytes if entry.key().len() + bytes.len() <= MAX_EMBEDDED => "embstr",
@@ -65,7 +65,7 @@ fn refcount(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 /// Replies with a figure of the key, or with null if it is missing.
 fn measure(db: &mut Db, args: &mut Args, reply: &mut Reply, figure: impl Fn(&Db, &Entry) -> Result<i64>) -> Result<()> {
     let key = args.key()?;
-    db.entry(key, Lookup::Inspect);
+    db.entry(key, Lookup::Quiet);
     match db.view_entry(key) {
         Some(entry) => reply.int(figure(db, entry)?),
         None => reply.null(),

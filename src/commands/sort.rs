@@ -177,11 +177,12 @@ fn read_elements<'b>(db: &mut Db, key: Key, options: &mut Options, arena: &'b Bu
 /// The elements that LIMIT leaves, in order. Equal weights go by the elements, so that replay gives the same order.
 fn sorted<'b>(db: &mut Db, elements: Vec<&'b [u8]>, options: &Options, arena: &'b Bump) -> Result<Vec<&'b [u8]>> {
     let by = options.by.as_ref().unwrap_or(&Pattern::Element);
-    let weighed = elements.into_iter().map(|element| (by.look_up(db, element, arena), element));
+    // As in Redis, every weight is looked up, and every miss announced, even if an early one is no number.
+    let weighed: Vec<_> = elements.into_iter().map(|element| (by.look_up(db, element, arena), element)).collect();
     if options.alphabetic {
-        return Ok(select(weighed.collect(), options));
+        return Ok(select(weighed, options));
     }
-    let scored = weighed.map(|(weight, element)| Ok((score(weight)?, element)));
+    let scored = weighed.into_iter().map(|(weight, element)| Ok((score(weight)?, element)));
     Ok(select(scored.collect::<Result<_>>()?, options))
 }
 

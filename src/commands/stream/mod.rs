@@ -72,7 +72,7 @@ pub const FAMILY: Family = Family { group: "stream", categories: category::STREA
         .doc("key group [[IDLE min-idle-time] start end count [consumer]]",
              "Sums up or lists a group's pending entries."),
 
-    container("xgroup").doc("", "Manages consumer groups."),
+    container("xgroup").categories(0).doc("", "Manages consumer groups."),
     row("xgroup|create", -5, WRITE | DENYOOM, &[key_at(2, RW | INSERT)], group::create)
         .doc("key group <id | $> [MKSTREAM] [ENTRIESREAD count]", "Adds a group that reads on from an ID."),
     row("xgroup|setid", -5, WRITE, &[key_at(2, RW | UPDATE)], group::setid)
@@ -85,7 +85,7 @@ pub const FAMILY: Family = Family { group: "stream", categories: category::STREA
         .doc("key group consumer", "Removes a consumer, and drops its entries from the pending list."),
     help_row("xgroup|help"),
 
-    container("xinfo").doc("", "Describes streams."),
+    container("xinfo").categories(0).doc("", "Describes streams."),
     row("xinfo|stream", -3, READONLY, &[key_at(2, RO | ACCESS)], info::stream)
         .doc("key [FULL [COUNT count]]", "Describes a stream."),
     row("xinfo|groups", 3, READONLY, &[key_at(2, RO | ACCESS)], info::groups)
