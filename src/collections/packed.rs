@@ -94,6 +94,18 @@ pub fn push(buffer: &mut impl Buffer, new: &[&[u8]]) {
     splice(buffer, end..end, 0, new);
 }
 
+/// A buffer of at most 65,535 items.
+pub fn pack<'a>(items: impl Iterator<Item = &'a [u8]> + Clone) -> Vec<u8> {
+    let mut buffer = vec![0; COUNT + items.clone().map(|item| framed_size(item.len())).sum::<usize>()];
+    let (mut rest, mut count) = (&mut buffer[COUNT..], 0_usize);
+    for item in items {
+        write_item(rest.split_off_mut(..framed_size(item.len())).expect("the room was counted"), item);
+        count += 1;
+    }
+    buffer[..COUNT].copy_from_slice(&u16::try_from(count).expect("callers bound the count").to_le_bytes());
+    buffer
+}
+
 /// The room that an item of `len` bytes takes.
 #[inline]
 pub fn framed_size(len: usize) -> usize {

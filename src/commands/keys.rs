@@ -127,7 +127,7 @@ fn is_free(db: &mut Db, database: usize, key: Key) -> bool {
 }
 
 /// Stores another key's entry. As in Redis the key counts as new, and `overwritten` follows the command's own events.
-fn arrive(db: &mut Db, key: Key, entry: Entry, report: impl FnOnce(&mut Db)) {
+pub fn arrive(db: &mut Db, key: Key, entry: Entry, report: impl FnOnce(&mut Db)) {
     let (old, kind) = (db.take(key), entry.kind());
     db.insert(key, entry.renamed(key.bytes));
     report(db);

@@ -6,6 +6,7 @@ mod command;
 mod config;
 mod connection;
 mod databases;
+mod dump;
 mod expire;
 mod geo;
 mod hash;
@@ -36,6 +37,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &hash::FAMILY,
     &set::FAMILY,
     &keys::FAMILY,
+    &dump::FAMILY,
     &expire::FAMILY,
     &databases::FAMILY,
     &list::FAMILY,

@@ -116,6 +116,7 @@ bits!(FLAG_NAMES: Flags {
     STALE "stale",
     SKIP_MONITOR "skip_monitor",
     SKIP_SLOWLOG "skip_slowlog",
+    ASKING "asking",
     FAST "fast",
     NO_AUTH "no_auth",
     NO_MANDATORY_KEYS "no_mandatory_keys",

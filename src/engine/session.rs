@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Client, Command, Context, Engine, Peer, Transaction};
+use super::{Client, Command, Context, Engine, Migration, Peer, Transaction};
 use crate::keyspace::{Ticket, Waiter, Watched};
 use crate::protocol::request::Progress;
 use crate::protocol::{Error, Output, Protocol, Reply, Result};
@@ -25,6 +25,8 @@ pub struct Session {
     pub watched: Watched,
     /// The connection ends once its replies are sent.
     pub closing: bool,
+    /// A MIGRATE that is waiting to be sent, or to be finished by the next turn.
+    pub migration: Option<Box<Migration>>,
     pub(super) database: usize,
     pub(super) waiter: Option<Arc<Waiter>>,
     pub(super) last_command: Option<&'static Command>,
@@ -49,6 +51,7 @@ impl Engine {
             transaction: Transaction::default(),
             watched: Watched::default(),
             closing: false,
+            migration: None,
             database: 0,
             waiter: None,
             last_command: None,
@@ -60,7 +63,11 @@ impl Engine {
     /// Removes every trace of a session. With a ticket it cannot fail.
     pub fn disconnect<'a>(&'a self, session: &mut Session, ticket: Option<Ticket<'a>>) -> Result<()> {
         self.clients.remove(&session.client);
-        if session.waiter.is_none() && !session.is_subscriber() && session.watched.keys().len() == 0 {
+        if session.waiter.is_none()
+            && session.migration.is_none()
+            && !session.is_subscriber()
+            && session.watched.keys().len() == 0
+        {
             return Ok(());
         }
         let mut context = Context { engine: self, db: self.enter(ticket).ok_or(Error::NeedsGate)?, session };
@@ -68,6 +75,7 @@ impl Engine {
         if let Some(waiter) = context.session.waiter.take() {
             context.db.answer(&waiter, Output::default());
         }
+        context.finish_migration(&mut Reply::default())?;
         context.unsubscribe_from_all();
         context.db.unwatch(&mut context.session.watched);
         self.finish_unit(&mut context.db);

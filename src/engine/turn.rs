@@ -36,6 +36,8 @@ pub enum Next {
     Ticket,
     /// The answer to a blocked command.
     Answer,
+    /// The sending of the session's migration.
+    Migration,
     /// There is none: send the replies and hang up.
     Close,
 }
@@ -89,6 +91,9 @@ impl Context<'_, '_> {
         if self.session.client.mailbox.is_closed() {
             return Next::Close;
         }
+        if self.session.migration.is_some() && self.finish_migration(reply).is_err() {
+            return Next::Ticket;
+        }
         if let Err(stop) = request::resume(input, std::mem::take(&mut self.session.progress), self.limits()) {
             return self.stop_parsing(stop, reply);
         }
@@ -121,6 +126,8 @@ impl Context<'_, '_> {
                     return Next::Close;
                 } else if self.session.is_blocked() {
                     return Next::Answer;
+                } else if self.session.migration.is_some() {
+                    return Next::Migration;
                 } else if reply.output.remaining() > output_limit {
                     return Next::Others;
                 }

@@ -80,6 +80,7 @@ impl Db<'_> {
     }
 
     /// Replaces every database with loaded data. Nothing is announced or logged, and overdue keys stay.
+    /// Watches are tripped, and blocked clients are served when the unit is finished.
     pub fn install(&mut self, dataset: Dataset) {
         let mut garbage = Vec::new();
         for (shard, stores) in dataset.shards.into_iter().enumerate() {

@@ -1,8 +1,6 @@
 //! Reads one value, in any of its layouts, and builds its entry.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
+use foldhash::{HashSet, HashSetExt};
 use ref_cast::RefCast;
 
 use super::codes::{VALKEY_VERSION, nodes, types};
@@ -127,9 +125,8 @@ impl<'s> Decoder<'s> {
 
     fn set(&mut self, key: &[u8], layout: Layout) -> Result<Entry> {
         self.gather(layout)?;
-        let entry = Set::entry(key, self.words.iter());
-        require_all(Set::ref_cast(&entry).len(), self.words.len())?;
-        Ok(entry)
+        require_distinct(self.words.iter())?;
+        Ok(Set::of_distinct(key, self.words.iter()))
     }
 
     fn sorted_set(&mut self, key: &[u8], score: impl Fn(&mut Input) -> Result<f64>) -> Result<Entry> {
@@ -149,10 +146,9 @@ impl<'s> Decoder<'s> {
 
     fn hash(&mut self, key: &[u8], layout: Layout) -> Result<Entry> {
         self.gather(layout)?;
-        let fields = groups(&self.words)?.map(|[name, value]| Field { name, value, deadline: None });
-        let entry = Hash::entry(key, fields);
-        require_all(Hash::ref_cast(&entry).len(), self.words.len() / 2)?;
-        Ok(entry)
+        let pairs = groups(&self.words)?;
+        require_distinct(pairs.clone().map(|[name, _]| name))?;
+        Ok(Hash::of_distinct(key, pairs))
     }
 
     /// A field starts with zero, or with its deadline counted from `earliest` as one.
@@ -211,7 +207,7 @@ impl<'s> Decoder<'s> {
 
 fn build_sorted_set(key: &[u8], mut members: Vec<(&[u8], f64)>) -> Result<Entry> {
     require(members.iter().all(|(_, score)| !score.is_nan()), BAD_SCORE)?;
-    require_all(count_distinct(members.iter().map(|&(member, _)| member)), members.len())?;
+    require_distinct(members.iter().map(|&(member, _)| member))?;
     members.sort_unstable_by(|a, b| (a.1, a.0).partial_cmp(&(b.1, b.0)).expect("no score is NaN"));
     Ok(SortedSet::entry(key, members.iter().copied()))
 }
@@ -220,28 +216,21 @@ fn build_timed_hash<'a>(key: &[u8], fields: impl Iterator<Item = ([&'a [u8]; 2],
     let mut fields: Vec<_> = fields.map(|([name, value], deadline)| Field { name, value, deadline }).collect();
     let mut deadlines = fields.iter().filter_map(|field| field.deadline);
     require(deadlines.all(|deadline| (0..=LAST_FIELD_DEADLINE).contains(&deadline)), BAD_DEADLINE)?;
+    require_distinct(fields.iter().map(|field| field.name))?;
     if fields.len() <= hash::MAX_PACKED {
         // A small hash puts a field before others of the same deadline, so this keeps their order.
         let timed = fields.iter().take_while(|field| field.deadline.is_some()).count();
         fields[..timed].reverse();
     }
-    let entry = Hash::entry(key, fields.iter().copied());
-    require_all(Hash::ref_cast(&entry).len(), fields.len())?;
-    Ok(entry)
+    Ok(Hash::entry(key, fields))
 }
 
-/// Checks that a collection has some members, and that all those read are distinct.
-fn require_all(distinct: usize, read: usize) -> Result<()> {
-    require(read > 0, EMPTY)?;
-    require(distinct == read, REPEATED)
-}
-
-fn count_distinct<'a>(names: impl ExactSizeIterator<Item = &'a [u8]>) -> usize {
-    let (mut seen, hasher) = (HashTable::with_capacity(names.len()), foldhash::fast::RandomState::default());
-    for name in names {
-        seen.entry(hasher.hash_one(name), |other| *other == name, |other| hasher.hash_one(other)).or_insert(name);
-    }
-    seen.len()
+/// Checks that a collection has some members, and none twice.
+fn require_distinct<'a>(names: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<()> {
+    require(names.len() > 0, EMPTY)?;
+    let (count, mut seen) = (names.len(), HashSet::with_capacity(names.len()));
+    seen.extend(names);
+    require(seen.len() == count, REPEATED)
 }
 
 /// The words, `N` at a time.

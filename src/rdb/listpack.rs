@@ -66,7 +66,10 @@ impl<'a> Reader<'a> {
             END if rest.len() == 0 && (self.claimed == MANY || self.count == self.claimed.into()) => return Ok(None),
             _ => return Err(Cause::Damaged(DAMAGED)),
         };
-        rest.bytes(back_len_size(before - rest.len()))?;
+        // Older versions put a zero before a length that only just fits its bytes, such as 16,383.
+        if rest.bytes(back_len_size(before - rest.len()))?[0] == 0 {
+            rest.byte()?;
+        }
         self.count += 1;
         Ok(Some(item))
     }
@@ -131,16 +134,9 @@ impl Writer {
     }
 }
 
-/// Past the first, each bound is one less than seven bits to a byte would allow.
 #[inline]
 fn back_len_size(len: usize) -> usize {
-    match len {
-        ..0x80 => 1,
-        0x80..0x3fff => 2,
-        0x3fff..0x1f_ffff => 3,
-        0x1f_ffff..0xfff_ffff => 4,
-        _ => 5,
-    }
+    len.ilog2() as usize / 7 + 1
 }
 
 /// The unread part of a packed sequence. Reading past its end is the given fault.

@@ -22,7 +22,7 @@ pub fn dump(entry: &Entry, config: &Config) -> Vec<u8> {
     payload
 }
 
-/// A payload whose version is known and whose checksum is right.
+/// A payload whose version is known and whose checksum is right or zero.
 pub struct Verified<'a> {
     body: &'a [u8],
     version: u16,
@@ -32,7 +32,8 @@ pub fn verify(payload: &[u8]) -> Option<Verified<'_>> {
     let (summed, checksum) = payload.split_last_chunk()?;
     let (body, version) = summed.split_last_chunk()?;
     let (checksum, version) = (u64::from_le_bytes(*checksum), u16::from_le_bytes(*version));
-    (codes::is_known(version) && checksum == crc_fast::checksum(CRC, summed)).then_some(Verified { body, version })
+    (codes::is_known(version) && [0, crc_fast::checksum(CRC, summed)].contains(&checksum))
+        .then_some(Verified { body, version })
 }
 
 impl Verified<'_> {

@@ -117,7 +117,8 @@ fn read_group(input: &mut Input, version: Version, entries: &Entries) -> Result<
     };
     let mut group = Group::new(last_delivered, entries_read);
     let delivery = |input: &mut Input| {
-        Ok(Delivery { id: read_raw_id(input)?, time: input.time()?.max(0), count: input.number()?, holder: None })
+        let (id, time, count) = (read_raw_id(input)?, input.time()?.max(0), input.number()?.min(i64::MAX as u64));
+        Ok(Delivery { id, time, count, holder: None })
     };
     let mut deliveries: Vec<_> = (0..input.number()?).map(|_| delivery(input)).collect::<Result<_>>()?;
     require(deliveries.is_sorted_by(|a, b| a.id < b.id), "a group's pending entries are out of order")?;

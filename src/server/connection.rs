@@ -15,6 +15,7 @@ use tokio::time::{Instant, Sleep};
 use tracing::{debug, warn};
 
 use super::limits::{Backlog, OutputWatch};
+use super::migrate;
 use crate::clock::Time;
 use crate::engine::{Engine, Next, Peer, Session};
 use crate::memory;
@@ -114,6 +115,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 break;
             }
             ticket = Some(self.engine.keyspace.ticket().await);
+        }
+        if let Some(migration) = self.session.migration.as_mut().filter(|_| self.next == Next::Migration) {
+            Box::pin(migrate::send(migration, self.engine.config())).await;
+            self.next = Next::Others;
         }
         if let Some(deadline) = self.session.wait_deadline() {
             let patience = self.engine.now().until(Time::from_millis(deadline.saturating_add(1)));

@@ -5,6 +5,7 @@ mod limits;
 mod listen;
 mod logging;
 mod release;
+mod migrate;
 mod timers;
 
 use std::num::NonZero;

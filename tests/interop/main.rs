@@ -6,6 +6,7 @@
 
 mod command_table;
 mod generated;
+mod rdb;
 #[path = "../support/mod.rs"]
 pub mod support;
 

@@ -8,7 +8,7 @@ use ref_cast::RefCast;
 
 use self::small::{Fields, Timed};
 use super::entry::Entry;
-use super::packed::Buffer;
+use super::packed::{self, Buffer};
 use super::string::Str;
 use super::table::{Key, Table};
 use super::value::{Kind, Large, Value};
@@ -46,6 +46,14 @@ impl Hash {
             timed.reverse_ties();
         }
         hash.0
+    }
+
+    /// As [`Hash::entry`], but faster for names that do not repeat, each with its value and no deadline.
+    pub fn of_distinct<'a>(key: &[u8], pairs: impl ExactSizeIterator<Item = [&'a [u8]; 2]> + Clone) -> Entry {
+        if pairs.len() <= MAX_PACKED && pairs.clone().flatten().all(|word| word.len() <= MAX_PACKED_LEN) {
+            return Entry::new(Kind::Hash, key, &packed::pack(pairs.flatten()), None);
+        }
+        Entry::with_large(Kind::Hash, key, Table::of_distinct(pairs.map(|[name, value]| Str::entry(name, value, None))))
     }
 
     #[inline]

@@ -45,6 +45,19 @@ impl Set {
         set.0
     }
 
+    /// As [`Set::entry`], but faster for members that do not repeat.
+    pub fn of_distinct<'a>(key: &[u8], members: impl ExactSizeIterator<Item = &'a [u8]> + Clone) -> Entry {
+        if members.len() <= MAX_INTEGERS && members.clone().all(|member| parse_int(member).is_some()) {
+            return Set::entry(key, members);
+        }
+        if members.len() > MAX_PACKED || members.clone().any(|member| member.len() > MAX_PACKED_LEN) {
+            return Entry::with_large(Kind::Set, key, Table::of_distinct(members.map(Set::create)));
+        }
+        let mut entry = Entry::new(Kind::Set, key, &packed::pack(members), None);
+        entry.set_variant(true);
+        entry
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self.form() {

@@ -6,6 +6,13 @@ use crate::collections::entry::Entry;
 use crate::collections::value::{Large, extrapolate};
 
 impl Table<Entry> {
+    /// A table of entries whose keys are distinct.
+    pub fn of_distinct(entries: impl ExactSizeIterator<Item = Entry>) -> Table<Entry> {
+        let mut table = Table::with_capacity(entries.len());
+        entries.for_each(|entry| _ = table.insert(Key::new(entry.key()).hash_only(), entry));
+        table
+    }
+
     /// Removes the entries that one [`Table::visit_due`] finds, and shows each to `visit`.
     pub fn remove_due(&mut self, mut visit: impl FnMut(&Entry)) {
         let (mut names, mut lengths) = (Vec::new(), Vec::new());
