@@ -81,7 +81,7 @@ fn restore(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         db.discard(entry);
     } else {
         arrive(db, key, entry, |db| db.report(key, Event::Restore));
-        db.set_usage(key, usage);
+        db.view_entry(key).inspect(|entry| db.stamps().set_usage(entry, usage));
         log_restore(db, args.request(), deadline, form);
     }
     reply.ok();

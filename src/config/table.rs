@@ -147,8 +147,6 @@ settings! {
         stop_writes_on_bgsave_error: bool = "yes", YesNo, Dormant;
         /// Compress strings in snapshots.
         rdbcompression: bool = "yes", YesNo, Works;
-        /// Write and verify a snapshot's checksum.
-        rdbchecksum: bool = "yes", YesNo, Dormant, FIXED;
         /// Log every write to the append-only file.
         appendonly: bool = "no", YesNo, Unsupported;
         /// When the append-only file is flushed to the disk.
@@ -167,7 +165,6 @@ settings! {
         aof_use_rdb_preamble: bool = "yes", YesNo, Dormant;
         aof_timestamp_enabled: bool = "no", YesNo, Dormant;
         no_appendfsync_on_rewrite: bool = "no", YesNo, Dormant;
-        sanitize_dump_payload: &'static str = "no", OneOf(&["no", "yes", "clients"]), Dormant;
     }
 
     "Scripts" {
@@ -343,6 +340,8 @@ settings! {
         max_new_tls_connections_per_cycle: u32 = "1", Int(1, 1000), NoEffect;
         maxmemory_eviction_tenacity: u32 = "10", Int(0, 100), NoEffect;
         aof_rewrite_incremental_fsync: bool = "yes", YesNo, NoEffect;
+        rdbchecksum: bool = "yes", YesNo, NoEffect, FIXED;
+        sanitize_dump_payload: &'static str = "no", OneOf(&["no", "yes", "clients"]), NoEffect;
         rdb_save_incremental_fsync: bool = "yes", YesNo, NoEffect;
         loading_process_events_interval_bytes: u32 = "524288", Int(1024, I32), NoEffect, HIDDEN;
         lazyexpire_nested_arbitrary_keys: bool = "yes", YesNo, NoEffect, HIDDEN;

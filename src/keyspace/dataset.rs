@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::thread;
 
+use super::Key;
 use super::gate::SHARDS;
 use super::shard::{Shard, Store, shard_of};
-use super::{Key, access};
-use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::collections::table::{Item, Table};
 
@@ -24,7 +23,6 @@ pub struct Dataset {
 pub struct DatasetBuilder {
     shards: Vec<Piles>,
     len: usize,
-    now: Millis,
 }
 
 /// One shard's entries, by database.
@@ -36,14 +34,15 @@ impl Default for Dataset {
     }
 }
 
-impl DatasetBuilder {
-    pub fn new(now: Millis) -> DatasetBuilder {
-        DatasetBuilder { shards: (0..SHARDS).map(|_| Piles::new()).collect(), len: 0, now }
+impl Default for DatasetBuilder {
+    fn default() -> DatasetBuilder {
+        DatasetBuilder { shards: (0..SHARDS).map(|_| Piles::new()).collect(), len: 0 }
     }
+}
 
+impl DatasetBuilder {
     #[inline]
-    pub fn add(&mut self, database: usize, entry: Entry, idle_seconds: u64) {
-        access::backdate(&entry, self.now, idle_seconds);
+    pub fn add(&mut self, database: usize, entry: Entry) {
         self.shards[shard_of(Key::new(entry.key()))].entry(database).or_default().push(entry);
         self.len += 1;
     }

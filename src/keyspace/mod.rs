@@ -22,7 +22,7 @@ mod write;
 
 use std::sync::Arc;
 
-pub use self::access::Usage;
+pub use self::access::{Stamps, Usage};
 pub use self::dataset::{Dataset, DatasetBuilder};
 pub use self::db::Db;
 pub use self::event::Event;

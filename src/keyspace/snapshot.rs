@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use super::gate::{Pass, SHARDS};
 use super::shard::{Shard, Store, shard_of};
 use super::{Census, Db, Globals, Key, Keyspace, Local};
+use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::collections::table::Slot;
 use crate::memory;
@@ -26,6 +27,7 @@ const SMALLEST_BACKLOG: usize = 4 << 20;
 /// Only one exists at a time. It should be read to its end or cancelled: dropping it early leaves the rest of the
 /// walk to the next [`Db::begin_snapshot`], under the gate.
 pub struct Snapshot {
+    pub moment: Millis,
     /// How many keys each database had, and how many of them had a deadline.
     pub databases: BTreeMap<usize, Census>,
     backlog: Arc<Backlog>,
@@ -107,7 +109,15 @@ impl Db<'_> {
                 census.keys_with_deadline += store.deadlines.count;
             }
         }
-        Some(Snapshot { databases, backlog, shard: 0, part: 0, flushed: Vec::new(), flushed_part: 0 })
+        Some(Snapshot {
+            moment: self.now(),
+            databases,
+            backlog,
+            shard: 0,
+            part: 0,
+            flushed: Vec::new(),
+            flushed_part: 0,
+        })
     }
 
     /// The store of an entry that is about to change or go, once the snapshot has that entry.

@@ -24,6 +24,8 @@ use crate::text::number::{parse_float, parse_int};
 
 /// The latest deadline that a hash field can have.
 const LAST_FIELD_DEADLINE: Millis = (1 << 48) - 1;
+/// Up to this many members are compared with one another, and not hashed.
+const FEW: usize = 16;
 const EMPTY: &str = "a collection is empty";
 const REPEATED: &str = "a collection has the same member twice";
 const BAD_SCORE: &str = "a score is not a number";
@@ -228,7 +230,15 @@ fn build_timed_hash<'a>(key: &[u8], fields: impl Iterator<Item = ([&'a [u8]; 2],
 /// Checks that a collection has some members, and none twice.
 fn require_distinct<'a>(names: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<()> {
     require(names.len() > 0, EMPTY)?;
-    let (count, mut seen) = (names.len(), HashSet::with_capacity(names.len()));
+    let count = names.len();
+    if count <= FEW {
+        let mut seen = [&[][..]; FEW];
+        return names.enumerate().try_for_each(|(index, name)| {
+            seen[index] = name;
+            require(!seen[..index].iter().any(|other| other.last() == name.last() && *other == name), REPEATED)
+        });
+    }
+    let mut seen = HashSet::with_capacity(count);
     seen.extend(names);
     require(seen.len() == count, REPEATED)
 }

@@ -26,8 +26,8 @@ const FRAMING: usize = 4;
 
 pub struct Encoder<'s> {
     pub output: Output<'s>,
+    pub config: &'s Config,
     listpack: listpack::Writer,
-    config: &'s Config,
 }
 
 impl<'s> Encoder<'s> {

@@ -10,7 +10,7 @@ use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::collections::string::Str;
 use crate::config::Config;
-use crate::keyspace::{Dataset, DatasetBuilder};
+use crate::keyspace::{Dataset, DatasetBuilder, Stamps, Usage};
 use crate::text::words::quote;
 
 const MAGICS: [&[u8]; 2] = [b"REDIS", b"VALKEY"];
@@ -67,10 +67,11 @@ fn read(
     let decoder = Decoder::new(Input::new(source), 0, config);
     let (summary, name) = Default::default();
     let mut file = File { decoder, summary, database: 0, name, in_value: false };
-    let (mut builder, mut reported) = (DatasetBuilder::new(now), 0);
+    let (mut builder, mut reported) = (DatasetBuilder::default(), 0);
     file.header().map_err(|cause| file.error(cause))?;
-    while let Some((entry, idle_seconds)) = file.next_key().map_err(|cause| file.error(cause))? {
-        builder.add(file.database, keep(entry), idle_seconds);
+    while let Some((entry, usage)) = file.next_key().map_err(|cause| file.error(cause))? {
+        Stamps { config, now }.set_usage(&entry, usage);
+        builder.add(file.database, keep(entry));
         if file.decoder.input.offset() - reported >= REPORT_STEP {
             reported = file.decoder.input.offset();
             progress(reported);
@@ -104,18 +105,18 @@ impl File<'_> {
         }
     }
 
-    /// The next entry with the seconds for which it has been idle, or `None` at the end.
+    /// `None` at the end.
     #[inline]
-    fn next_key(&mut self) -> Result<Option<(Entry, u64)>> {
-        let (mut deadline, mut idle_seconds) = (None, 0);
+    fn next_key(&mut self) -> Result<Option<(Entry, Usage)>> {
+        let (mut deadline, mut usage) = (None, Usage::default());
         loop {
             let input = &mut self.decoder.input;
             match input.byte()? {
                 opcodes::END => return Ok(None),
                 opcodes::DEADLINE => deadline = Some(input.time()?),
                 opcodes::DEADLINE_SECONDS => deadline = Some(1000 * Millis::from(i32::from_le_bytes(input.array()?))),
-                opcodes::IDLE => idle_seconds = input.number()?,
-                opcodes::FREQUENCY => _ = input.byte()?,
+                opcodes::IDLE => usage.idle_seconds = Some(input.number()?),
+                opcodes::FREQUENCY => usage.frequency = Some(input.byte()?),
                 opcode @ opcodes::KEY_METADATA.. => self.between_keys(opcode)?,
                 code => {
                     self.name.clear();
@@ -126,7 +127,7 @@ impl File<'_> {
                     let entry = self.decoder.value(code, &self.name, deadline)?;
                     self.in_value = false;
                     self.summary.keys += 1;
-                    return Ok(Some((entry, idle_seconds)));
+                    return Ok(Some((entry, usage)));
                 }
             }
         }

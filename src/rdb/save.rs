@@ -6,8 +6,9 @@ use super::codes::{VERSION, opcodes};
 use super::encode::Encoder;
 use super::output::Output;
 use crate::REDIS_VERSION;
+use crate::collections::entry::Entry;
 use crate::config::Config;
-use crate::keyspace::{Frozen, Snapshot, Walk};
+use crate::keyspace::{Frozen, Snapshot, Stamps, Walk};
 
 /// Writes the snapshot to `sink`, which needs no buffer, with `aux` as further AUX fields.
 ///
@@ -48,6 +49,7 @@ fn write_keys(
     mut proceed: impl FnMut(usize) -> bool,
 ) -> io::Result<()> {
     let mut unannounced = std::mem::take(&mut snapshot.databases);
+    let stamps = Stamps { config: encoder.config, now: snapshot.moment };
     let (mut batch, mut selected, mut written) = (Vec::new(), None, 0);
     loop {
         let more = snapshot.read(walk, &mut batch);
@@ -63,10 +65,7 @@ fn write_keys(
                     output.count(census.keys_with_deadline);
                 }
             }
-            if let Some(deadline) = entry.deadline() {
-                output.byte(opcodes::DEADLINE);
-                output.time(deadline.max(0));
-            }
+            write_attributes(output, &entry, stamps);
             encoder.value(&entry, Some(entry.key()));
         }
         encoder.output.status()?;
@@ -75,5 +74,21 @@ fn write_keys(
         } else if !more {
             return Ok(());
         }
+    }
+}
+
+#[inline]
+fn write_attributes(output: &mut Output, entry: &Entry, stamps: Stamps) {
+    if let Some(deadline) = entry.deadline() {
+        output.byte(opcodes::DEADLINE);
+        output.time(deadline.max(0));
+    }
+    let usage = stamps.usage(entry);
+    if let Some(seconds) = usage.idle_seconds {
+        output.byte(opcodes::IDLE);
+        output.number(seconds);
+    }
+    if let Some(frequency) = usage.frequency {
+        output.bytes(&[opcodes::FREQUENCY, frequency]);
     }
 }

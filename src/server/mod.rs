@@ -4,8 +4,8 @@ mod connection;
 mod limits;
 mod listen;
 mod logging;
-mod release;
 mod migrate;
+mod release;
 mod timers;
 
 use std::num::NonZero;

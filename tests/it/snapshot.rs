@@ -147,6 +147,21 @@ fn loading_is_silent_and_leaves_what_is_overdue_to_the_timers() {
     );
 }
 
+#[test]
+fn a_file_keeps_what_the_eviction_policy_goes_by() {
+    let cases = [("allkeys-lru", "IDLETIME", 70), ("volatile-lfu", "FREQ", 70), ("noeviction", "IDLETIME", 0)];
+    for (policy, measure, wanted) in cases {
+        let mut harness = Harness::at_ms(1000);
+        harness.call("a", &["CONFIG", "SET", "maxmemory-policy", policy]);
+        harness.run("a", "SET k v");
+        let payload = harness.run("a", "DUMP k").bytes().expect("a payload").to_vec();
+        harness.call("a", &[b"RESTORE", &b"k"[..], b"0", &payload, b"REPLACE", measure.as_bytes(), b"70"]);
+        let (engine, file) = (&harness.engine, save(&harness.engine, begin(&harness.engine).0));
+        exclusive(engine).install(rdb::load(&mut &*file, &engine.config(), 1000, drop).expect("the file is sound").0);
+        assert_eq!(harness.call("a", &["OBJECT", measure, "k"]).int(), Some(wanted), "{policy}");
+    }
+}
+
 pub fn begin(engine: &Engine) -> (Snapshot, Contents) {
     let mut db = exclusive(engine);
     (db.begin_snapshot().expect("none is under way"), contents(&mut db))
