@@ -9,11 +9,13 @@ pub mod config;
 pub mod engine;
 pub mod keyspace;
 pub mod memory;
+pub mod persistence;
 pub mod protocol;
 pub mod pubsub;
 pub mod rdb;
 pub mod server;
 pub mod stats;
+pub mod storage;
 pub mod text;
 
 /// The version of Redis whose behaviour keybell has, and which it reports to clients.

@@ -4,6 +4,7 @@ use tracing::{info, warn};
 
 use super::prelude::*;
 use crate::config::SetError;
+use crate::engine::state;
 use crate::stats::Stats;
 
 const OPERATOR: Flags = ADMIN | NOSCRIPT | LOADING | STALE;
@@ -37,6 +38,9 @@ fn set(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> 
     let (changes, []) = args.rest().as_chunks() else { return Err(Error::SYNTAX) };
     let config = context.db.config().with(changes, context.session.client.peer.is_local).map_err(refusal)?;
     context.engine.reconfigure(&mut context.db, config);
+    if changes.iter().any(|[name, _]| name.eq_ignore_ascii_case(state::NOTIFY_FLAGS.as_bytes())) {
+        state::store_flags(context.engine, &mut context.db);
+    }
     reply.ok();
     Ok(())
 }

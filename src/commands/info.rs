@@ -4,6 +4,7 @@
 
 use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -14,6 +15,7 @@ use crate::engine::{Engine, Profile};
 use crate::memory;
 use crate::pubsub::TopicKind;
 use crate::stats::Stats;
+use crate::storage::Task;
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "server", categories: category::DANGEROUS, rows: &[
@@ -115,13 +117,46 @@ fn memory(lines: &mut Lines, Sources { engine, db, .. }: &mut Sources) {
     lines.add("mem_allocator", "mimalloc");
 }
 
-fn persistence(lines: &mut Lines, Sources { db, .. }: &mut Sources) {
-    lines.add("loading", 0);
+fn persistence(lines: &mut Lines, Sources { engine, db, .. }: &mut Sources) {
+    let (status, log, now) = (engine.board.status().clone(), engine.log.status(), db.time());
+    let verdict = |has_failed: bool| if has_failed { "err" } else { "ok" };
+    let seconds = |duration: Option<Duration>| duration.map_or(-1, |duration| duration.as_secs() as i64);
+    lines.add("loading", u8::from(status.loading.is_some()));
     lines.add("async_loading", 0);
-    lines.add("rdb_bgsave_in_progress", 0);
+    lines.add("rdb_changes_since_last_save", db.changes() - status.saved_changes);
+    lines.add("rdb_last_save_time", status.last_save.millis() / 1000);
+    lines.add("rdb_last_load_keys_loaded", status.keys_loaded);
     lines.add("aof_enabled", u8::from(db.config().appendonly));
-    lines.add("aof_rewrite_in_progress", 0);
-    lines.add("aof_rewrite_scheduled", 0);
+    let jobs = [
+        (Task::Save, status.save, "rdb", "bgsave", "bgsave", "saves"),
+        (Task::Rewrite, status.rewrite, "aof", "rewrite", "bgrewrite", "rewrites"),
+    ];
+    for (task, job, file, name, status_name, runs) in jobs {
+        lines.add(format_args!("{file}_{name}_in_progress"), u8::from(status.current() == Some(task)));
+        lines.add(format_args!("{file}_last_{status_name}_status"), verdict(job.failures_in_a_row > 0));
+        lines.add(format_args!("{file}_last_{name}_time_sec"), seconds(job.last_duration));
+        lines.add(
+            format_args!("{file}_current_{name}_time_sec"),
+            seconds(job.running_since.map(|since| since.until(now))),
+        );
+        lines.add(format_args!("{file}_{runs}"), job.started);
+        lines.add(format_args!("{file}_{runs}_consecutive_failures"), job.failures_in_a_row);
+    }
+    lines.add("aof_rewrite_scheduled", u8::from(status.rewrite.is_wanted && status.current() != Some(Task::Rewrite)));
+    lines.add("aof_last_write_status", verdict(log.error.is_some()));
+    if log.is_on {
+        lines.add("aof_current_size", log.size);
+        lines.add("aof_base_size", log.base_size);
+        lines.add("aof_buffer_length", log.unwritten);
+        lines.add("aof_unsynced_bytes", log.unsynced);
+    }
+    if let Some(loading) = status.loading {
+        lines.add("loading_start_time", loading.started.millis() / 1000);
+        lines.add("loading_total_bytes", loading.total_bytes);
+        lines.add("loading_loaded_bytes", loading.loaded_bytes);
+        lines.add("loading_loaded_perc", format_args!("{:.2}", loading.percent()));
+        lines.add("loading_eta_seconds", loading.seconds_left(now));
+    }
 }
 
 fn stats(lines: &mut Lines, Sources { engine, db, stats }: &mut Sources) {

@@ -17,6 +17,7 @@ mod keys;
 mod list;
 mod memory;
 mod object;
+mod persistence;
 mod process;
 mod pubsub;
 mod set;
@@ -57,6 +58,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &info::FAMILY,
     &command::FAMILY,
     &config::FAMILY,
+    &persistence::FAMILY,
 ]));
 
 /// What nearly every family needs.

@@ -1,6 +1,8 @@
 //! The server's clock, and its end.
 
 use super::prelude::*;
+use crate::engine::Deferred;
+use crate::storage::Shutdown;
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
@@ -33,11 +35,13 @@ fn shutdown(context: &mut Context, args: &mut Args, _: &mut Reply) -> Result<()>
         return Err(Error::SYNTAX);
     } else if abort {
         return Err(Error::new("ERR No shutdown in progress."));
-    } else if save && !force {
-        return Err(Error::new("ERR keybell cannot save its data yet, so it keeps running. Use SHUTDOWN NOSAVE."));
     }
     tracing::info!(client = context.session.client.peer.address, "Received SHUTDOWN");
-    context.session.closing = true;
-    context.engine.stop();
+    let failure = context.engine.shut_down(Shutdown { save: (save || nosave).then_some(save), force });
+    let answer = async {
+        failure.await;
+        Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."))
+    };
+    context.session.deferred = Some(Deferred { answer: Box::pin(answer), is_open_ended: false });
     Ok(())
 }

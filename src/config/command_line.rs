@@ -49,7 +49,7 @@ fn command() -> Command {
     Command::new("keybell")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .override_usage("keybell [FILE] [--SETTING VALUE...]... [-]")
+        .override_usage("keybell [FILE] [--SETTING VALUE...]... [-]\n       keybell check [--repair] [DIR | FILE] [--SETTING VALUE...]...")
         .after_help(
             "Options override the file. A final - reads more settings from standard input. A size may end in k, kb, m, \
              mb, g or gb. Redis's other settings are listed in docs/configuration.md.",

@@ -56,7 +56,11 @@ impl Loader {
     }
 
     /// The settings as they stand, whether or not keybell can run with them.
-    pub fn finish(self) -> Config {
+    pub fn finish(mut self) -> Config {
+        // `save ""` is how people ask Redis to store nothing.
+        if self.config.sources.origin("appendonly").is_none() {
+            self.config.appendonly = !self.config.save.is_empty();
+        }
         self.config
     }
 

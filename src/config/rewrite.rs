@@ -24,7 +24,12 @@ impl Config {
         };
         let document = Document::parse(path, text)?;
         let mut edit = Edit::new(&document);
-        let on_disk = self.restarted_with(&document)?;
+        let mut on_disk = self.restarted_with(&document)?;
+        // Unless it is given, `appendonly` follows `save`, which may be about to change.
+        let is_implied = on_disk.sources.origin("appendonly").is_none();
+        if is_implied {
+            on_disk.appendonly = !self.save.is_empty();
+        }
         for setting in self.differences(&on_disk) {
             let origin = on_disk.sources.origin(&setting.name);
             edit.set(setting, &setting.value(self), origin)?;

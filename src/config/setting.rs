@@ -121,6 +121,8 @@ macro_rules! settings {
             pub sources: super::Sources,
             /// The highest `maxclients` that the process has descriptors for. The server fills it in.
             pub client_capacity: usize,
+            /// The last `notify-keyspace-events` that CONFIG SET gave, which is stored with the data.
+            pub stored_flags: Option<NotifyFlags>,
         }
 
         impl Default for Config {
@@ -129,6 +131,7 @@ macro_rules! settings {
                     $($($field: Syntax::<$type>::parse(&$syntax, $default.as_bytes()).expect("a valid default"),)*)*
                     sources: super::Sources::default(),
                     client_capacity: usize::MAX,
+                    stored_flags: None,
                 }
             }
         }

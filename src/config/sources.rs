@@ -19,14 +19,23 @@ impl Sources {
     pub fn origin(&self, name: &str) -> Option<&Origin> {
         self.origins.get(name)
     }
+
+    pub fn set_origin(&mut self, name: &'static str, origin: Origin) {
+        self.origins.insert(name, origin);
+    }
 }
 
 /// A place where a setting can be given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    File { path: PathBuf, line: usize },
+    File {
+        path: PathBuf,
+        line: usize,
+    },
     CommandLine,
     ConfigSet,
+    /// An earlier CONFIG SET, which was stored with the data.
+    Stored,
 }
 
 impl fmt::Display for Origin {
@@ -35,6 +44,7 @@ impl fmt::Display for Origin {
             Self::File { path, line } => write!(f, "{}, line {line}", path.display()),
             Self::CommandLine => f.write_str("command line"),
             Self::ConfigSet => f.write_str("CONFIG SET"),
+            Self::Stored => f.write_str("stored data"),
         }
     }
 }

@@ -111,9 +111,9 @@ settings! {
         /// The service manager to tell when the server is ready.
         supervised: Supervised = "no", Choice, Unsupported, FIXED;
         /// The SHUTDOWN options that SIGINT implies.
-        shutdown_on_sigint: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Dormant;
+        shutdown_on_sigint: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Works;
         /// The SHUTDOWN options that SIGTERM implies.
-        shutdown_on_sigterm: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Dormant;
+        shutdown_on_sigterm: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Works;
         /// Seconds that a shutdown waits for replicas to catch up.
         shutdown_timeout: u64 = "10", Int(0, I32), Dormant;
         syslog_enabled: bool = "no", YesNo, Unsupported, FIXED;
@@ -140,31 +140,31 @@ settings! {
 
     "Persistence" {
         /// Take a snapshot after that many seconds if there were that many changes.
-        save: Vec<SavePoint> = "3600 1 300 100 60 10000", Own, Dormant, ADDS_UP;
+        save: Vec<SavePoint> = "3600 1 300 100 60 10000", Own, Works, ADDS_UP;
         /// The snapshot's name in `dir`.
-        dbfilename: String = "dump.rdb", Then(Text, checks::dbfilename), Dormant, PROTECTED;
+        dbfilename: String = "dump.rdb", Then(Text, checks::dbfilename), Works, PROTECTED;
         /// Refuse writes while snapshots fail.
-        stop_writes_on_bgsave_error: bool = "yes", YesNo, Dormant;
+        stop_writes_on_bgsave_error: bool = "yes", YesNo, Works;
         /// Compress strings in snapshots.
         rdbcompression: bool = "yes", YesNo, Works;
-        /// Log every write to the append-only file.
-        appendonly: bool = "no", YesNo, Unsupported;
+        /// Log every write to the append-only file. If it is not given, `save ""` turns it off.
+        appendonly: bool = "yes", YesNo, Works;
         /// When the append-only file is flushed to the disk.
-        appendfsync: AppendFsync = "everysec", Choice, Dormant;
+        appendfsync: AppendFsync = "everysec", Choice, Works;
         /// What the names of the append-only files start with.
-        appendfilename: String = "appendonly.aof", Then(Text, checks::appendfilename), Dormant, FIXED;
+        appendfilename: String = "appendonly.aof", Then(Text, checks::appendfilename), Works, FIXED;
         /// The directory in `dir` that holds the append-only files.
-        appenddirname: String = "appendonlydir", Then(Text, checks::appenddirname), Dormant, FIXED;
+        appenddirname: String = "appendonlydir", Then(Text, checks::appenddirname), Works, FIXED;
         /// Compact the append-only file when it has grown by this percentage. 0 is never.
-        auto_aof_rewrite_percentage: u64 = "100", Int(0, I32), Dormant;
+        auto_aof_rewrite_percentage: u64 = "100", Int(0, I32), Works;
         /// Do not compact an append-only file smaller than this.
-        auto_aof_rewrite_min_size: usize = "67108864", Size::at_least(0), Dormant;
-        /// Load an append-only file whose last record is cut short.
-        aof_load_truncated: bool = "yes", YesNo, Dormant;
+        auto_aof_rewrite_min_size: usize = "67108864", Size::at_least(0), Works;
+        /// Load an append-only file that a crash has torn, and cut off its tail.
+        aof_load_truncated: bool = "yes", YesNo, Works;
         aof_load_corrupt_tail_max_size: u64 = "0", Int(0, I64), Dormant;
-        aof_use_rdb_preamble: bool = "yes", YesNo, Dormant;
+        aof_use_rdb_preamble: bool = "yes", YesNo, NoEffect;
         aof_timestamp_enabled: bool = "no", YesNo, Dormant;
-        no_appendfsync_on_rewrite: bool = "no", YesNo, Dormant;
+        no_appendfsync_on_rewrite: bool = "no", YesNo, NoEffect;
     }
 
     "Scripts" {

@@ -81,6 +81,7 @@ pub struct Profile {
     pub queued: Option<usize>,
     pub watched: usize,
     pub waiter: Option<Arc<Waiter>>,
+    pub is_deferred: bool,
 }
 
 impl Traffic {
@@ -96,7 +97,7 @@ impl Profile {
 
     /// A client whose answer is on its way is not blocked any more. For exclusive work, or one's own profile.
     pub fn is_blocked(&self, db: &Db) -> bool {
-        self.waiter.as_ref().is_some_and(|waiter| db.is_waiting(waiter))
+        self.is_deferred || self.waiter.as_ref().is_some_and(|waiter| db.is_waiting(waiter))
     }
 }
 

@@ -1,14 +1,19 @@
 //! One request: admit it, lock its keys, run its handler, and finish the unit of work.
 
-use super::row::{EXCLUSIVE, Handler, NO_AUTH, NO_MULTI, NOT_QUEUED, WHILE_SUBSCRIBED};
+use super::row::{EXCLUSIVE, Handler, LOADING, NO_AUTH, NO_MULTI, NOT_QUEUED, WHILE_SUBSCRIBED, WRITE};
 use super::turn::Request;
 use super::{Command, Engine, Session};
-use crate::keyspace::Db;
+use crate::keyspace::{Conditions, Db};
 use crate::protocol::{Args, Error, Reply, Result};
 
 const NOT_AUTHENTICATED: Error = Error::new("NOAUTH Authentication required.");
 const OUT_OF_MEMORY: Error = Error::new("OOM command not allowed when used memory > 'maxmemory'.");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
+const STILL_LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
+const CANNOT_SAVE: Error = Error::new(
+    "MISCONF keybell cannot save its snapshot, so it refuses writes (stop-writes-on-bgsave-error). Its log says why.",
+);
+const TROUBLE: Conditions = Conditions::LOADING.union(Conditions::LOG_FAILS).union(Conditions::SAVES_FAIL);
 
 /// What a command about the connection or the server works with.
 pub struct Context<'s, 'e> {
@@ -83,6 +88,30 @@ impl Context<'_, '_> {
         self.session.authenticated || self.db.config().requirepass.is_empty()
     }
 
+    /// Refuses a command while the data is loading, or if it writes and the disk is failing.
+    #[inline]
+    pub fn check_storage(&self, command: &Command) -> Result<()> {
+        if self.db.conditions().intersects(TROUBLE) { self.check_troubled_storage(command) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_troubled_storage(&self, command: &Command) -> Result<()> {
+        let (conditions, config) = (self.db.conditions(), self.db.config());
+        if conditions.contains(Conditions::LOADING) && !command.row.has(LOADING) {
+            return Err(STILL_LOADING);
+        }
+        let is_exec = command.row.name == "exec";
+        if !(command.row.has(WRITE) || is_exec && self.session.transaction.holds(WRITE)) {
+            return Ok(());
+        }
+        if conditions.contains(Conditions::LOG_FAILS) {
+            let cause = self.engine.log.status().error.unwrap_or_else(|| "try again".into());
+            return Err(format!("MISCONF Errors writing to the AOF file: {cause}").into());
+        }
+        let must_save = config.stop_writes_on_bgsave_error && !config.save.is_empty();
+        if conditions.contains(Conditions::SAVES_FAIL) && must_save { Err(CANNOT_SAVE) } else { Ok(()) }
+    }
+
     #[cold]
     pub fn reply_error(&mut self, error: &Error, reply: &mut Reply) {
         self.db.stats().count_error(error.text());
@@ -103,6 +132,7 @@ impl Context<'_, '_> {
         if row.has(NO_MULTI) && self.session.transaction.is_open() {
             return Err(NOT_IN_TRANSACTION);
         }
+        self.check_storage(command)?;
         if self.session.is_subscriber() && !reply.is_resp3() && !row.has(WHILE_SUBSCRIBED) {
             let allowed = "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
             return Err(format!("ERR Can't execute '{}': {allowed}", row.name).into());

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::row::DENYOOM;
 use super::{Command, Context, Engine};
-use crate::keyspace::Db;
+use crate::keyspace::{Conditions, Db};
 use crate::memory;
 use crate::protocol::Result;
 
@@ -96,8 +96,11 @@ impl Engine {
         Ok(Outcome::Unfinished)
     }
 
+    /// Nothing is evicted while that could not be logged.
     fn is_over_limit(&self, db: &mut Db) -> bool {
         let limit = db.config().maxmemory;
-        limit > 0 && (self.eviction.gauge)(db) > limit
+        limit > 0
+            && !db.conditions().intersects(Conditions::LOADING | Conditions::LOG_FAILS)
+            && (self.eviction.gauge)(db) > limit
     }
 }

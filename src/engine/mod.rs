@@ -5,8 +5,10 @@ mod clients;
 mod dispatch;
 mod eviction;
 mod migration;
+mod replay;
 pub mod row;
 mod session;
+pub mod state;
 mod table;
 mod timers;
 mod transaction;
@@ -20,16 +22,20 @@ pub use self::clients::{Client, Clients, Peer, Profile};
 pub use self::dispatch::Context;
 pub use self::eviction::Eviction;
 pub use self::migration::{Destination, Migration};
-pub use self::session::Session;
+pub use self::replay::Replay;
+pub use self::session::{Answer, Deferred, Session};
 pub use self::table::{Command, CommandTable};
 pub use self::transaction::Transaction;
 pub use self::turn::{Next, Turn};
 use crate::clock::Time;
 use crate::config::Config;
 use crate::keyspace::{Db, Keyspace, Ticket};
+use crate::storage::{Board, Log, Shutdown};
 
 pub struct Engine {
     pub keyspace: Keyspace,
+    pub log: Arc<Log>,
+    pub board: Board,
     pub commands: &'static CommandTable,
     pub clients: Clients,
     pub started: Time,
@@ -51,8 +57,11 @@ impl Engine {
         clock: impl Fn() -> Time + Send + Sync + 'static,
     ) -> Engine {
         let config = Arc::new(config);
+        let keyspace = Keyspace::new(Arc::clone(&config), threads);
         Engine {
-            keyspace: Keyspace::new(Arc::clone(&config), threads),
+            log: Arc::new(Log::new(Arc::clone(&keyspace.journal))),
+            board: Board::default(),
+            keyspace,
             commands,
             clients: Clients::default(),
             started: clock(),
@@ -79,10 +88,25 @@ impl Engine {
 
     /// For exclusive work.
     pub fn reconfigure(&self, db: &mut Db, config: Config) {
-        let config = Arc::new(config);
+        let (starts_log, config) = (config.appendonly && !db.config().appendonly, Arc::new(config));
         db.set_config(Arc::clone(&config));
+        self.log.set_policy(config.appendfsync);
         self.config.send_replace(config);
         self.start_eviction();
+        self.board.ask(|status| status.rewrite.is_wanted |= starts_log);
+    }
+
+    /// Asks for an orderly end. The future completes only if that fails, and the server goes on.
+    pub fn shut_down(&self, options: Shutdown) -> impl Future<Output = ()> + use<> {
+        if self.board.status().loading.is_some() {
+            self.stop();
+        }
+        let failures = self.board.ask(|status| {
+            status.shutdown = Some(options);
+            status.failed_shutdowns
+        });
+        let failure = self.board.until(move |status| status.failed_shutdowns > failures);
+        async { _ = failure.await }
     }
 
     pub fn stop(&self) {
@@ -102,5 +126,12 @@ impl Engine {
     #[inline]
     pub fn enter<'a>(&'a self, ticket: Option<Ticket<'a>>) -> Option<Db<'a>> {
         self.keyspace.enter(ticket, self.now())
+    }
+
+    /// Takes the whole keyspace. For threads of their own, which may block.
+    pub fn enter_alone(&self) -> Db<'_> {
+        let mut db = self.enter(Some(self.keyspace.blocking_ticket())).expect("a ticket opens the gate");
+        db.exclusive().expect("a ticket opens the gate");
+        db
     }
 }

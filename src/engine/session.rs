@@ -1,7 +1,9 @@
 //! What the server remembers about one connection, from its admission to its departure.
 
 use std::collections::BTreeSet;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{self, Poll};
 
 use super::{Client, Command, Context, Engine, Migration, Peer, Transaction};
 use crate::keyspace::{Ticket, Waiter, Watched};
@@ -16,6 +18,7 @@ const PROTECTED: Error = Error::new(
      or, if the network is trusted, turn the mode off (--protected-mode no, or CONFIG SET protected-mode no).",
 );
 
+#[derive(Default)]
 pub struct Session {
     pub client: Arc<Client>,
     pub authenticated: bool,
@@ -27,6 +30,7 @@ pub struct Session {
     pub closing: bool,
     /// A MIGRATE that is waiting to be sent, or to be finished by the next turn.
     pub migration: Option<Box<Migration>>,
+    pub deferred: Option<Deferred>,
     pub(super) database: usize,
     pub(super) waiter: Option<Arc<Waiter>>,
     pub(super) last_command: Option<&'static Command>,
@@ -34,6 +38,16 @@ pub struct Session {
     /// Of the request that the input ends in the middle of.
     pub(super) progress: Progress,
 }
+
+/// The reply of a command that waits for something other than keys. The connection drives it.
+pub struct Deferred {
+    pub answer: Pin<Box<dyn Future<Output = Result<Answer>> + Send>>,
+    /// It may never come, so the client counts as blocked, and the end of its input ends the wait.
+    pub is_open_ended: bool,
+}
+
+/// Writes a deferred reply.
+pub type Answer = Box<dyn FnOnce(&mut Reply) + Send>;
 
 impl Engine {
     /// Admits a connection, or gives the error to send before closing it.
@@ -44,20 +58,8 @@ impl Engine {
             self.clients.counters.rejected.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             return Err(PROTECTED);
         }
-        Ok(Session {
-            client: self.clients.admit(peer, self.now().millis(), config.maxclients).ok_or(TOO_MANY_CLIENTS)?,
-            authenticated: is_open,
-            subscriptions: Default::default(),
-            transaction: Transaction::default(),
-            watched: Watched::default(),
-            closing: false,
-            migration: None,
-            database: 0,
-            waiter: None,
-            last_command: None,
-            commands: 0,
-            progress: Progress::default(),
-        })
+        let client = self.clients.admit(peer, self.now().millis(), config.maxclients).ok_or(TOO_MANY_CLIENTS)?;
+        Ok(Session { client, authenticated: is_open, ..Session::default() })
     }
 
     /// Removes every trace of a session. With a ticket it cannot fail.
@@ -91,7 +93,7 @@ impl Session {
 
     #[inline]
     pub fn is_blocked(&self) -> bool {
-        self.waiter.is_some()
+        self.waiter.is_some() || self.deferred.is_some()
     }
 
     /// Moves what others have sent to this client behind its replies. An answer ends its wait.
@@ -107,6 +109,18 @@ impl Session {
         if self.client.mailbox.collect(&mut reply.output) {
             self.waiter = None;
             self.client.profile.lock().waiter = None;
+        }
+    }
+
+    /// Writes the deferred reply, if it has come.
+    pub fn poll_deferred(&mut self, cx: &mut task::Context, reply: &mut Reply) {
+        if let Some(Poll::Ready(outcome)) = self.deferred.as_mut().map(|deferred| deferred.answer.as_mut().poll(cx)) {
+            self.deferred = None;
+            self.client.profile.lock().is_deferred = false;
+            match outcome {
+                Ok(answer) => answer(reply),
+                Err(error) => reply.error(error.text()),
+            }
         }
     }
 
@@ -138,6 +152,7 @@ impl Context<'_, '_> {
         profile.subscriptions = session.subscriptions.each_ref().map(BTreeSet::len);
         profile.queued = session.transaction.queued();
         profile.watched = session.watched.keys().len();
+        profile.is_deferred = session.deferred.is_some();
         profile.waiter.clone_from(&session.waiter);
     }
 }

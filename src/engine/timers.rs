@@ -2,6 +2,7 @@
 
 use super::Engine;
 use crate::clock::Millis;
+use crate::config::NotifyFlags;
 use crate::keyspace::{Db, Key};
 use crate::protocol::{Error, Result, Words};
 
@@ -15,6 +16,16 @@ impl Engine {
         self.in_background(Engine::try_expire_slice)
     }
 
+    /// Whether there are deadlines whose expiry would be announced, but to nobody. For a thread of its own.
+    pub fn expiry_would_go_unheard(&self) -> bool {
+        let mut db = self.enter_alone();
+        let flags = db.config().notify_keyspace_events;
+        let is_announced =
+            flags.contains(NotifyFlags::EXPIRED) && flags.intersects(NotifyFlags::KEYSPACE | NotifyFlags::KEYEVENT);
+        let timed: Vec<_> = db.databases_in_use().filter(|&index| db.within(index, |db| db.has_deadlines())).collect();
+        is_announced && !timed.is_empty() && !timed.iter().any(|&index| db.hub().hears_expiry(flags, index))
+    }
+
     /// Gives a slice of background work a turn, and a second one with a ticket if it needs the gate.
     pub(super) fn in_background(&self, slice: fn(&Engine, Db) -> Result<bool>) -> bool {
         let attempt = |ticket| slice(self, self.enter(ticket).ok_or(Error::NeedsGate)?);
@@ -26,7 +37,7 @@ impl Engine {
         let (mut names, mut work) = (Words::default(), 0);
         loop {
             let time = alarm.earliest();
-            if !db.is_past(time) {
+            if !db.is_past(time) || db.hides_overdue() {
                 return Ok(false);
             }
             let mut shard = 0;

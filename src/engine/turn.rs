@@ -7,7 +7,7 @@ use bytes::Buf;
 use smallvec::SmallVec;
 
 use super::{Command, Context, Engine, Session};
-use crate::keyspace::{Key, Ticket};
+use crate::keyspace::{Db, Key, Ticket};
 use crate::protocol::Reply;
 use crate::protocol::request::{self, Limits, Stop};
 
@@ -50,7 +50,7 @@ pub(super) struct Request<'w> {
 }
 
 #[derive(Default)]
-struct Window<'i> {
+pub(super) struct Window<'i> {
     requests: SmallVec<[Parsed; WINDOW]>,
     words: Vec<&'i [u8]>,
     keys: Vec<Key<'i>>,
@@ -81,6 +81,7 @@ impl Engine {
         let (mut context, mut consumed) = (Context { engine: self, db, session }, 0);
         let next = context.run_windows(input, &mut consumed, reply);
         context.session.database = context.db.index();
+        reply.output.follow(context.db.logged_to());
         context.update_profile(reply.protocol);
         Turn { consumed, next, outran_snapshot: context.db.outran_snapshot }
     }
@@ -112,16 +113,12 @@ impl Context<'_, '_> {
             {
                 return self.stop_parsing(stop, reply);
             }
-            if window.keys.len() > 1 {
-                self.db.prefetch(&window.keys[..window.keys.len().min(MAX_PREFETCH)], &window.members);
-            }
-            for parsed in &window.requests {
-                let (words, keys) = (&window.words[parsed.words.clone()], &window.keys[parsed.keys.clone()]);
-                if !words.is_empty() && self.dispatch(&Request { command: parsed.command, words, keys }, reply).is_err()
-                {
+            window.prefetch(&mut self.db);
+            for (request, len) in window.requests() {
+                if !request.words.is_empty() && self.dispatch(&request, reply).is_err() {
                     return Next::Ticket;
                 }
-                *consumed += parsed.len;
+                *consumed += len;
                 if self.session.closing {
                     return Next::Close;
                 } else if self.session.is_blocked() {
@@ -158,13 +155,28 @@ impl Context<'_, '_> {
 }
 
 impl<'i> Window<'i> {
-    fn for_input(input: &[u8]) -> Window<'i> {
+    pub fn for_input(input: &[u8]) -> Window<'i> {
         let words = (input.len() / 6).min(4 * WINDOW);
         Window { words: Vec::with_capacity(words), keys: Vec::with_capacity(words / 2), ..Window::default() }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, db: &mut Db) {
+        if self.keys.len() > 1 {
+            db.prefetch(&self.keys[..self.keys.len().min(MAX_PREFETCH)], &self.members);
+        }
+    }
+
+    /// Each with its length in the input.
+    #[inline(always)]
+    pub fn requests(&self) -> impl Iterator<Item = (Request<'_>, usize)> {
+        self.requests.iter().map(|Parsed { command, words, keys, len }| {
+            (Request { command: *command, words: &self.words[words.clone()], keys: &self.keys[keys.clone()] }, *len)
+        })
+    }
+
     #[inline(never)]
-    fn fill(&mut self, engine: &Engine, mut input: &'i [u8], limits: Limits, arena: &'i Bump) -> Result<(), Stop> {
+    pub fn fill(&mut self, engine: &Engine, mut input: &'i [u8], limits: Limits, arena: &'i Bump) -> Result<(), Stop> {
         self.requests.clear();
         self.words.clear();
         self.keys.clear();

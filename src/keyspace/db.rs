@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::gate::Pass;
 use super::shard::{Shard, shard_of};
-use super::{Globals, Key, Keyspace, Local, Ticket, Wait};
+use super::{Conditions, Globals, Key, Keyspace, Local, Ticket, Wait};
 use crate::clock::{Millis, Time};
 use crate::collections::entry::Entry;
 use crate::collections::table::{Probe, Stage, Table};
@@ -22,6 +22,11 @@ pub struct Db<'a> {
     pub(super) index: usize,
     time: Time,
     now: Millis,
+    /// Deadlines before this have passed. It is `now`, except in a replay.
+    pub(super) horizon: Millis,
+    pub(super) conditions: Conditions,
+    /// The offset in the log after the turn's last record, or 0.
+    logged_to: u64,
     /// The command under way has changed data, and has not said how to log that.
     pub(super) changed: bool,
     pub(super) logged: bool,
@@ -43,6 +48,9 @@ impl Keyspace {
             index: 0,
             time,
             now,
+            horizon: now,
+            conditions: self.journal.conditions(),
+            logged_to: 0,
             changed: false,
             logged: false,
             may_wait: true,
@@ -126,7 +134,34 @@ impl Db<'_> {
 impl Db<'_> {
     #[inline]
     pub fn set_time(&mut self, time: Time) {
-        (self.time, self.now) = (time, time.millis());
+        (self.time, self.now, self.horizon) = (time, time.millis(), time.millis());
+    }
+
+    /// For the rest of the turn, commands only repeat what was logged: no deadline passes, and nothing is announced
+    /// or logged. The time must not be set again.
+    pub fn start_replay(&mut self) {
+        self.conditions = self.conditions.difference(Conditions::RECORDING) | Conditions::REPLAYING;
+        (self.horizon, self.may_wait) = (Millis::MIN, false);
+    }
+
+    #[inline]
+    pub fn conditions(&self) -> Conditions {
+        self.conditions
+    }
+
+    /// The offset in the log after the turn's last record, or 0 if it has made none.
+    pub fn logged_to(&self) -> u64 {
+        self.logged_to
+    }
+
+    /// Whether the unit under way has made records.
+    pub fn has_records(&mut self) -> bool {
+        !self.pass.local().1.unit.is_empty()
+    }
+
+    /// How many commands and expiries have changed data. For exclusive work.
+    pub fn changes(&mut self) -> u64 {
+        self.pass.all_locals().map(|local| local.changes).sum()
     }
 
     /// Locks all that changing `keys` can touch, in place of what is held.
@@ -154,8 +189,11 @@ impl Db<'_> {
     /// Logs the command as it was sent, if it changed data and did not log itself.
     #[inline]
     pub fn end_command(&mut self, request: &[&[u8]]) {
-        if self.changed && !self.logged {
-            self.log(request);
+        if self.changed || self.logged {
+            self.pass.local().1.changes += 1;
+            if !self.logged {
+                self.log(request);
+            }
         }
         (self.changed, self.logged) = (false, false);
     }
@@ -163,7 +201,9 @@ impl Db<'_> {
     /// Ends a unit: its records enter the log, then its messages are posted, and only then are its shards released.
     #[inline(always)]
     pub fn commit(&mut self) {
-        self.keyspace.journal.commit(&mut self.pass.local().1.unit);
+        if let Some(end) = self.keyspace.journal.commit(&mut self.pass.local().1.unit) {
+            self.logged_to = end;
+        }
         self.post();
         self.pass.unlock();
         self.pass.return_ticket();
@@ -210,7 +250,7 @@ impl Db<'_> {
     #[inline(always)]
     fn post(&mut self) {
         let (globals, local) = self.pass.local();
-        local.courier.post(&globals.hub);
+        local.courier.post(&globals.hub, self.logged_to);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ref_cast::RefCast;
 
-use super::{Db, Event, Key};
+use super::{Conditions, Db, Event, Key};
 use crate::clock::Millis;
 use crate::collections::stream::Stream;
 use crate::collections::table::Slot;
@@ -13,13 +13,19 @@ impl Db<'_> {
     /// Whether something with this deadline is gone. As in Redis, it lives through its last millisecond.
     #[inline]
     pub fn is_past(&self, deadline: Millis) -> bool {
-        deadline < self.now()
+        deadline < self.horizon
     }
 
     /// Whether a command that sets this deadline removes the key or field instead.
     #[inline]
     pub fn has_come(&self, deadline: Millis) -> bool {
-        deadline <= self.now()
+        deadline <= self.horizon
+    }
+
+    /// Whether what is overdue must stay where it is, out of sight, because its removal could not be logged.
+    #[inline]
+    pub fn hides_overdue(&self) -> bool {
+        self.conditions.contains(Conditions::LOG_FAILS)
     }
 
     /// Lists a bounded number of the keys of a shard that are due by `time`, and returns their database.
@@ -59,8 +65,11 @@ impl Db<'_> {
                 self.wake(key);
             }
             return Some(slot);
+        } else if self.hides_overdue() {
+            return None;
         }
         self.stats().expired_keys += 1;
+        self.pass.local().1.changes += 1;
         self.log_aside(&[b"DEL", key.bytes]);
         self.remove_at(key, slot, Event::Expired);
         None

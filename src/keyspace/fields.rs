@@ -24,6 +24,9 @@ impl Db<'_> {
     /// As [`Db::get`], for a command that reads the fields `names`. None of those is overdue.
     #[inline]
     pub fn get_fields(&mut self, key: Key, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Option<&Hash>> {
+        if self.hides_overdue() {
+            return self.get_pruned(key, names);
+        }
         self.locate_fields(key, Lookup::Read, names).map(|slot| typed(self.at(key, slot))).transpose()
     }
 
@@ -41,7 +44,7 @@ impl Db<'_> {
 
     /// Expires every overdue field, however many there are.
     pub fn expire_all_fields(&mut self, key: Key) {
-        let mut slot = self.locate(key, Lookup::Quiet);
+        let mut slot = self.locate(key, Lookup::Quiet).filter(|_| !self.hides_overdue());
         while let Some(found) = slot.filter(|&slot| self.overdue_hash(key, slot).is_some()) {
             slot = self.expire_batch(key, found, self.now() - 1).0;
         }
@@ -50,7 +53,7 @@ impl Db<'_> {
     /// What a lookup does for a key that is not itself due.
     #[cold]
     pub(super) fn expire_if_small(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {
-        if self.overdue_hash(key, slot).is_none_or(|hash| hash.len() > hash::MAX_PACKED) {
+        if self.hides_overdue() || self.overdue_hash(key, slot).is_none_or(|hash| hash.len() > hash::MAX_PACKED) {
             return Some(slot);
         }
         self.remove_expired(key, slot, |hash, names| {
@@ -80,17 +83,23 @@ impl Db<'_> {
         if self.overdue_hash(key, slot).is_some() { self.expire_named(key, slot, names) } else { Some(slot) }
     }
 
+    /// A copy of the hash without those of `names` that are overdue.
+    #[cold]
+    fn get_pruned(&mut self, key: Key, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Option<&Hash>> {
+        let Some(slot) = self.locate(key, Lookup::Read) else { return Ok(None) };
+        if self.overdue_hash(key, slot).is_none() {
+            return typed(self.at(key, slot)).map(Some);
+        }
+        let (now, copy) = (self.now(), self.at(key, slot).clone());
+        let hash = Hash::ref_cast_mut(self.pass.local().1.pruned.insert(copy));
+        remove_overdue(hash, names, now, &mut Words::default());
+        Ok(Some(hash))
+    }
+
     #[cold]
     fn expire_named(&mut self, key: Key, slot: Slot, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Option<Slot> {
         let now = self.now();
-        self.remove_expired(key, slot, |hash, expired| {
-            for name in names {
-                if hash.get(name.as_ref()).is_some_and(|field| !field.is_live(now)) {
-                    hash.remove(name.as_ref());
-                    expired.push(name.as_ref());
-                }
-            }
-        })
+        self.remove_expired(key, slot, |hash, expired| remove_overdue(hash, names, now, expired))
     }
 
     /// The hash in `slot`, if it may have overdue fields.
@@ -111,6 +120,7 @@ impl Db<'_> {
             return Some(slot);
         }
         self.stats().expired_subkeys += names.len() as u64;
+        self.pass.local().1.changes += 1;
         if self.is_logging() {
             self.log_aside(&[b"HDEL", key.bytes].into_iter().chain(names.iter()).collect::<Vec<_>>());
         }
@@ -120,5 +130,14 @@ impl Db<'_> {
             self.remove_at(key, slot, Event::Del);
         }
         (!is_emptied).then_some(slot)
+    }
+}
+
+fn remove_overdue(hash: &mut Hash, names: impl IntoIterator<Item: AsRef<[u8]>>, now: Millis, removed: &mut Words) {
+    for name in names {
+        if hash.get(name.as_ref()).is_some_and(|field| !field.is_live(now)) {
+            hash.remove(name.as_ref());
+            removed.push(name.as_ref());
+        }
     }
 }

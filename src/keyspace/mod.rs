@@ -27,6 +27,7 @@ pub use self::dataset::{Dataset, DatasetBuilder};
 pub use self::db::Db;
 pub use self::event::Event;
 pub use self::gate::Ticket;
+pub use self::journal::{Conditions, Journal};
 pub use self::read::Lookup;
 pub use self::reclaim::discard;
 pub use self::snapshot::{Frozen, Snapshot, Walk};
@@ -34,7 +35,8 @@ pub use self::waiters::{Wait, Waiter};
 pub use self::watches::Watched;
 pub use self::whole::Census;
 pub use self::write::{Change, Deadline};
-use self::{alarm::Alarm, gate::Gate, journal::Journal, shard::Shard};
+use self::{alarm::Alarm, gate::Gate, shard::Shard};
+use crate::collections::entry::Entry;
 pub use crate::collections::table::Key;
 use crate::config::Config;
 use crate::protocol::Words;
@@ -44,7 +46,7 @@ use crate::stats::Stats;
 pub struct Keyspace {
     gate: Gate<Globals, Local, Shard>,
     pub alarm: Alarm,
-    pub journal: Journal,
+    pub journal: Arc<Journal>,
     backlog: Arc<snapshot::Backlog>,
 }
 
@@ -58,6 +60,8 @@ struct Globals {
 #[derive(Default)]
 struct Local {
     stats: Stats,
+    /// How many commands and expiries have changed data. Unlike `stats`, it is never reset.
+    changes: u64,
     rng: fastrand::Rng,
     courier: Courier,
     eviction_pool: eviction::Pool,
@@ -65,6 +69,8 @@ struct Local {
     unit: journal::Unit,
     /// The hash fields that the change under way has named.
     fields: Words,
+    /// Stands in for a hash whose overdue fields cannot be removed yet.
+    pruned: Option<Entry>,
     /// Keys with blocked clients that the unit has changed, each with its database.
     ready: std::collections::VecDeque<(usize, Box<[u8]>)>,
 }
@@ -73,7 +79,7 @@ impl Keyspace {
     /// `threads` is how many threads may run commands at once.
     pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
         let gate = Gate::new(Globals { config, hub: Hub::default() }, threads);
-        Keyspace { gate, alarm: Alarm::default(), journal: Journal::default(), backlog: Arc::default() }
+        Keyspace { gate, alarm: Alarm::default(), journal: Arc::default(), backlog: Arc::default() }
     }
 
     pub async fn ticket(&self) -> Ticket<'_> {

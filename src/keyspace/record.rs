@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::shard::shard_of;
-use super::{Db, Event, Key};
+use super::{Conditions, Db, Event, Key};
 use crate::collections::value::Kind;
 use crate::config::NotifyFlags;
 use crate::protocol::Words;
@@ -40,7 +40,7 @@ impl Db<'_> {
     /// Whether `log` does anything, for a handler that has work to do to prepare its record.
     #[inline]
     pub fn is_logging(&self) -> bool {
-        self.keyspace.journal.is_enabled()
+        self.conditions.contains(Conditions::RECORDING)
     }
 
     /// Logs a change that the command under way did not ask for, such as an expiry.
@@ -112,6 +112,9 @@ impl Db<'_> {
     #[inline(never)]
     fn notify(&mut self, key: Key, event: Event) {
         let (globals, local) = self.pass.local();
+        if self.conditions.contains(Conditions::REPLAYING) {
+            return local.fields.clear();
+        }
         let is_expiry = matches!(event, Event::Expired | Event::Hexpired);
         let notification = Notification {
             database: self.index,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::gate::SHARDS;
 use super::shard::Store;
 use super::{Dataset, Db, Key, reclaim};
-use crate::clock::Millis;
+use crate::clock::{Millis, NEVER};
 use crate::collections::entry::Entry;
 use crate::memory;
 use crate::protocol::Words;
@@ -21,6 +21,16 @@ pub struct Census {
 impl Db<'_> {
     pub fn key_count(&self) -> usize {
         self.stores().map(|store| store.table.len()).sum()
+    }
+
+    /// Of all databases.
+    pub fn total_key_count(&self) -> usize {
+        (0..SHARDS).flat_map(|shard| &self.pass.shard(shard).stores).map(|store| store.table.len()).sum()
+    }
+
+    /// Whether any key or field may have a deadline.
+    pub fn has_deadlines(&self) -> bool {
+        self.stores().any(|store| store.table.next_due() != NEVER)
     }
 
     pub fn census(&self) -> Census {

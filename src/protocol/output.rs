@@ -16,6 +16,7 @@ pub struct Output {
     shared_len: usize,
     expiry_len: usize,
     exemption: Exemption,
+    follows: u64,
 }
 
 struct Piece {
@@ -34,6 +35,17 @@ impl Output {
     /// How many of the waiting bytes are expiry events, which have a limit of their own.
     pub fn expiry_len(&self) -> usize {
         self.expiry_len
+    }
+
+    /// The offset in the log after the last change that the client has made or is told of.
+    #[inline]
+    pub fn follows(&self) -> u64 {
+        self.follows
+    }
+
+    #[inline]
+    pub fn follow(&mut self, offset: u64) {
+        self.follows = self.follows.max(offset);
     }
 
     #[inline]
@@ -55,6 +67,8 @@ impl Output {
 
     /// Moves all of `other`, none of which has been sent, to the end.
     pub fn append(&mut self, other: &mut Output) {
+        self.follow(other.follows);
+        other.follows = self.follows;
         if self.is_empty() {
             return std::mem::swap(self, other);
         }

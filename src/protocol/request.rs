@@ -19,6 +19,11 @@ pub struct Limits {
     pub authenticated: bool,
 }
 
+impl Limits {
+    /// For logs, whose requests were admitted when they were made.
+    pub const NONE: Limits = Limits { max_bulk: u32::MAX as usize, authenticated: true };
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Stop {
     Incomplete(Progress),

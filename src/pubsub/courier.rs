@@ -40,14 +40,15 @@ impl Courier {
         self.answers.push((mailbox, reply));
     }
 
-    /// Puts everything addressed so far in its recipients' mailboxes.
+    /// Puts everything addressed so far in its recipients' mailboxes. It follows from the log's records before
+    /// `logged_to`.
     #[inline]
-    pub fn post(&mut self, hub: &Hub) {
+    pub fn post(&mut self, hub: &Hub, logged_to: u64) {
         if !self.letters.is_empty() {
-            self.post_letters(hub);
+            self.post_letters(hub, logged_to);
         }
         if !self.answers.is_empty() {
-            self.post_answers();
+            self.post_answers(logged_to);
         }
     }
 
@@ -77,12 +78,12 @@ impl Courier {
     }
 
     #[inline(never)]
-    fn post_letters(&mut self, hub: &Hub) {
+    fn post_letters(&mut self, hub: &Hub, logged_to: u64) {
         for run in self.letters.chunk_by(|a, b| (a.topic, a.is_expiry) == (b.topic, b.is_expiry)) {
             let (span, is_expiry) = (run[0].span.start..run[run.len() - 1].span.end, run[0].is_expiry);
             let (mut written_as, mut shared) = (Protocol::Resp2, [None, None]);
             for mailbox in hub.topic(run[0].topic).subscribers.values() {
-                let must_wake = mailbox.post(|contents| {
+                let must_wake = mailbox.post(logged_to, |contents| {
                     let is_resp3 = contents.protocol == Protocol::Resp3;
                     // The two forms of a message differ only in its first byte.
                     if std::mem::replace(&mut written_as, contents.protocol) != contents.protocol {
@@ -107,9 +108,9 @@ impl Courier {
     }
 
     #[inline(never)]
-    fn post_answers(&mut self) {
+    fn post_answers(&mut self, logged_to: u64) {
         for (mailbox, mut reply) in self.answers.drain(..) {
-            let must_wake = mailbox.post(|contents| {
+            let must_wake = mailbox.post(logged_to, |contents| {
                 contents.output.append(&mut reply);
                 contents.has_answer = true;
             });

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use slab::Slab;
 
 use super::Mailbox;
+use crate::config::NotifyFlags;
 use crate::protocol::{encode_bulk, encode_header};
 use crate::text::glob;
 
@@ -64,6 +65,20 @@ impl Hub {
     #[inline]
     pub fn may_hear_notifications(&self) -> bool {
         self.notification_topics > 0
+    }
+
+    /// Whether any subscription could hear of a key that expires in `database`.
+    pub fn hears_expiry(&self, flags: NotifyFlags, database: usize) -> bool {
+        let mut on_keyevent = false;
+        let (channel, prefix) = (format!("__keyevent@{database}__:expired"), format!("__keyspace@{database}__:"));
+        self.topics_for(TopicKind::Channel, channel.as_bytes(), |_, _| on_keyevent = true);
+        let reaches_keys = |name: &[u8]| name.starts_with(prefix.as_bytes());
+        // A pattern reaches them if some start of it matches the prefix.
+        let pattern_reaches_keys =
+            |name: &[u8]| (1..=name.len().min(MAX_PREFIX)).any(|len| glob::matches(&name[..len], prefix.as_bytes()));
+        let on_keyspace = self.names(TopicKind::Channel).any(reaches_keys)
+            || self.names(TopicKind::Pattern).any(pattern_reaches_keys);
+        flags.contains(NotifyFlags::KEYEVENT) && on_keyevent || flags.contains(NotifyFlags::KEYSPACE) && on_keyspace
     }
 
     /// Visits the topics that a message to `channel` reaches: the channel itself, then the matching patterns.

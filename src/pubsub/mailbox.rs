@@ -71,10 +71,11 @@ impl Mailbox {
 
     /// Adds mail, and says whether the caller has to wake the connection.
     #[inline]
-    pub(super) fn post(&self, write: impl FnOnce(&mut Contents)) -> bool {
+    pub(super) fn post(&self, logged_to: u64, write: impl FnOnce(&mut Contents)) -> bool {
         let mut contents = self.contents.lock();
         write(&mut contents);
         contents.output.exempt();
+        contents.output.follow(logged_to);
         let was_empty = !self.has_mail.load(Relaxed);
         self.has_mail.store(true, Release);
         was_empty

@@ -57,6 +57,16 @@ pub fn check(source: &mut dyn BufRead, config: &Config) -> Result<Summary, Error
     read(source, config, 0, drop, |entry| Str::entry(entry.key(), b"", None)).map(|(_, summary)| summary)
 }
 
+/// The AUX fields that a file starts with, as far as they can be read.
+pub fn header(source: &mut dyn BufRead, config: &Config) -> Summary {
+    let mut file = File::new(source, config);
+    let mut outcome = file.header();
+    while outcome.is_ok() && matches!(file.decoder.input.byte(), Ok(opcodes::AUX)) {
+        outcome = file.between_keys(opcodes::AUX);
+    }
+    file.summary
+}
+
 fn read(
     source: &mut dyn BufRead,
     config: &Config,
@@ -64,9 +74,7 @@ fn read(
     mut progress: impl FnMut(u64),
     keep: impl Fn(Entry) -> Entry,
 ) -> Result<(Dataset, Summary), Error> {
-    let decoder = Decoder::new(Input::new(source), 0, config);
-    let (summary, name) = Default::default();
-    let mut file = File { decoder, summary, database: 0, name, in_value: false };
+    let mut file = File::new(source, config);
     let (mut builder, mut reported) = (DatasetBuilder::default(), 0);
     file.header().map_err(|cause| file.error(cause))?;
     while let Some((entry, usage)) = file.next_key().map_err(|cause| file.error(cause))? {
@@ -93,7 +101,12 @@ struct File<'s> {
     in_value: bool,
 }
 
-impl File<'_> {
+impl<'s> File<'s> {
+    fn new(source: &'s mut dyn BufRead, config: &'s Config) -> File<'s> {
+        let (summary, name) = Default::default();
+        File { decoder: Decoder::new(Input::new(source), 0, config), summary, database: 0, name, in_value: false }
+    }
+
     fn header(&mut self) -> Result<()> {
         let header = self.decoder.input.array::<9>()?;
         let digits = MAGICS.iter().find_map(|magic| header.strip_prefix(*magic));

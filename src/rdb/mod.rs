@@ -18,5 +18,5 @@ mod save;
 mod stream;
 
 pub use self::error::{Cause, Error};
-pub use self::load::{Summary, check, is_rdb, load};
+pub use self::load::{Summary, check, header, is_rdb, load};
 pub use self::save::save;

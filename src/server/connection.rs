@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Buf;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Instant, Sleep};
+use tokio::time::{Instant, Sleep, timeout};
 use tracing::{debug, warn};
 
 use super::limits::{Backlog, OutputWatch};
@@ -52,6 +52,7 @@ pub async fn serve(engine: Arc<Engine>, mut stream: impl AsyncRead + AsyncWrite 
         read_size: FIRST_READ,
         input_ended: false,
         next: Next::Input,
+        is_cleared: false,
         output_watch: OutputWatch::default(),
         wait_timer: None,
         limit_timer: None,
@@ -75,6 +76,8 @@ struct Connection<'e, S> {
     read_size: usize,
     input_ended: bool,
     next: Next,
+    /// The output has just waited for the log, and may go whatever has been logged since.
+    is_cleared: bool,
     output_watch: OutputWatch,
     wait_timer: Option<Pin<Box<Sleep>>>,
     limit_timer: Option<Pin<Box<Sleep>>>,
@@ -82,6 +85,7 @@ struct Connection<'e, S> {
 
 enum Step {
     Run,
+    AwaitLog { seen: u64 },
     TimeOut,
     End,
 }
@@ -92,6 +96,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         loop {
             match poll_fn(|cx| self.poll_step(cx)).await? {
                 Step::Run => self.take_turn().await,
+                Step::AwaitLog { seen } => Box::pin(self.await_log(seen)).await?,
                 Step::TimeOut => {
                     if self.engine.time_out(&self.session, None).is_err() {
                         let ticket = self.engine.keyspace.ticket().await;
@@ -132,12 +137,40 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         }
     }
 
+    /// Waits until the output may leave. If that takes long, the mail that piles up is held to its limits.
+    async fn await_log(&mut self, mut seen: u64) -> io::Result<()> {
+        let engine = self.engine;
+        while timeout(LIMIT_CHECK_INTERVAL, engine.log.cleared(seen, self.reply.output.follows())).await.is_err() {
+            if self.session.client.mailbox.is_closed() {
+                return Ok(());
+            }
+            self.session.collect_mail(&mut self.reply);
+            self.check_output()?;
+            seen = seen.max(self.reply.output.follows());
+        }
+        self.is_cleared = true;
+        Ok(())
+    }
+
     /// Does all the I/O that can be done, and says what else there is to do.
     fn poll_step(&mut self, cx: &mut Context) -> Poll<io::Result<Step>> {
         if self.session.client.mailbox.is_closed() {
             return Poll::Ready(Ok(Step::End));
         }
-        self.session.collect_mail(&mut self.reply);
+        if std::mem::take(&mut self.is_cleared) {
+            // What came meanwhile must wait for the log in its turn.
+            cx.waker().wake_by_ref();
+        } else {
+            self.session.collect_mail(&mut self.reply);
+            if self.next == Next::Answer {
+                self.session.poll_deferred(cx, &mut self.reply);
+            }
+            let output = &self.reply.output;
+            let seen = if output.is_empty() { output.follows() } else { self.engine.keyspace.journal.end() };
+            if !self.engine.log.clears(seen) {
+                return Poll::Ready(Ok(Step::AwaitLog { seen }));
+            }
+        }
         self.send(cx)?;
         if self.next == Next::Answer && !self.session.is_blocked() {
             (self.next, self.wait_timer) = (Next::Others, None);
@@ -151,7 +184,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         }
         Poll::Ready(Ok(match self.next {
             Next::Others if may_run => Step::Run,
-            Next::Answer if self.input_ended => Step::End,
+            Next::Answer
+                if self.input_ended && self.session.deferred.as_ref().is_none_or(|reply| reply.is_open_ended) =>
+            {
+                Step::End
+            }
             Next::Answer if is_due(&mut self.wait_timer, cx) => Step::TimeOut,
             Next::Input if self.input_ended && self.reply.output.is_empty() => Step::End,
             Next::Close if self.reply.output.is_empty() => Step::End,

@@ -81,7 +81,7 @@ pub async fn close_idle_clients(engine: Arc<Engine>) {
         let active_since = engine.now().millis().saturating_sub_unsigned(timeout.saturating_mul(1000));
         for client in engine.clients.all() {
             let profile = client.profile.lock();
-            let is_waiting = profile.is_subscriber() || profile.waiter.is_some();
+            let is_waiting = profile.is_subscriber() || profile.waiter.is_some() || profile.is_deferred;
             if !is_waiting && client.traffic.last_active.load(Relaxed) < active_since {
                 debug!(client = client.peer.address, "Closing an idle client");
                 client.mailbox.close();

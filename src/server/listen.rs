@@ -22,6 +22,7 @@ use crate::engine::{Engine, Peer};
 
 /// After running out of descriptors, accepting again at once would only spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+const LONG_LOAD: u64 = 1 << 20;
 
 /// Dropping this removes the Unix socket's file.
 pub struct Listeners {
@@ -35,9 +36,6 @@ pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
     ensure!(!tcp.is_empty() || unix_path.is_some(), "there is nothing to listen on: check port, bind and unixsocket");
     let unix = unix_path.as_ref().map(|path| bind_unix(&config).with_context(|| format!("cannot listen on {path:?}")));
     let unix = unix.transpose()?;
-    if !tcp.is_empty() {
-        info!(port = config.port, "Ready to accept connections tcp");
-    }
     for listener in tcp {
         let settings = Arc::clone(engine);
         tokio::spawn(accept_all(Arc::clone(engine), move |cx| {
@@ -46,7 +44,6 @@ pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
         }));
     }
     if let Some(listener) = unix {
-        info!(path = config.unixsocket, "Ready to accept connections unix");
         let address = format!("{}:0", config.unixsocket);
         let peer = Peer { local_address: address.clone(), address, fd: 0, is_local: true, is_unix: true };
         tokio::spawn(accept_all(Arc::clone(engine), move |cx| {
@@ -54,6 +51,16 @@ pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
         }));
     }
     Ok(Listeners { unix_path })
+}
+
+/// Logs the lines that people's tools wait for.
+pub fn announce(config: &Config) {
+    if config.port != 0 {
+        info!(port = config.port, "Ready to accept connections tcp");
+    }
+    if !config.unixsocket.is_empty() {
+        info!(path = config.unixsocket, "Ready to accept connections unix");
+    }
 }
 
 impl Drop for Listeners {
@@ -68,6 +75,8 @@ async fn accept_all<S>(engine: Arc<Engine>, mut accept: impl FnMut(&mut task::Co
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
+    // A short load is better waited for than answered with LOADING.
+    engine.board.until(|status| status.loading.is_none_or(|loading| loading.loaded_bytes >= LONG_LOAD)).await;
     loop {
         match std::future::poll_fn(&mut accept).await {
             Ok((peer, stream)) => _ = tokio::spawn(connection::serve(Arc::clone(&engine), stream, peer)),

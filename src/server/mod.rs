@@ -1,6 +1,8 @@
 //! The process: threads, sockets, signals and the real clock.
 
+mod check;
 mod connection;
+mod keeper;
 mod limits;
 mod listen;
 mod logging;
@@ -17,22 +19,24 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
+pub use self::check::check;
 use crate::clock::Time;
 use crate::commands;
 use crate::config::Config;
 use crate::engine::Engine;
+use crate::persistence::Keeper;
+use crate::storage::{Shutdown, SystemDisk};
 
 /// Serves until SHUTDOWN, SIGTERM or SIGINT.
 pub fn run(mut config: Config) -> Result<()> {
     let log_level = logging::start(&config);
     info!("keybell {} is starting, and answers as Redis {}", crate::VERSION, crate::REDIS_VERSION);
-    warn!("Nothing is stored on disk yet: all data is lost when the server stops");
     std::env::set_current_dir(&config.dir).with_context(|| format!("cannot use the directory {:?}", config.dir))?;
     limits::make_room_for_clients(&mut config);
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     let workers = NonZero::new(config.workers).map_or_else(cores, NonZero::get);
-    // The expiry thread runs commands too.
-    let engine = Arc::new(Engine::new(config, &commands::TABLE, workers + 1, Time::now));
+    // The expiry thread and the keeper enter the keyspace too.
+    let engine = Arc::new(Engine::new(config, &commands::TABLE, workers + 2, Time::now));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)
         .on_thread_park(crate::memory::join_release)
@@ -40,19 +44,25 @@ pub fn run(mut config: Config) -> Result<()> {
         .build()?;
     runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // Passing `ulimit -f` is then a failed write, like a full disk, and not the end of the process.
+        let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+        let keeper = Keeper::new(Arc::clone(&engine), Arc::new(SystemDisk))?;
         let _listeners = listen::start(&engine)?;
-        timers::start(Arc::clone(&engine))?;
+        let mut failure = keeper::start(Arc::clone(&engine), keeper)?;
         release::start()?;
         tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));
         tokio::spawn(follow_dir(engine.config_changes(), engine.config().dir.clone()));
-        tokio::select! {
-            _ = terminate.recv() => info!("Received SIGTERM"),
-            _ = interrupt.recv() => info!("Received SIGINT"),
-            () = engine.stopped() => {}
+        loop {
+            let (name, options) = tokio::select! {
+                _ = terminate.recv() => ("SIGTERM", engine.config().shutdown_on_sigterm.clone()),
+                _ = interrupt.recv() => ("SIGINT", engine.config().shutdown_on_sigint.clone()),
+                Some(error) = failure.recv() => return Err(error),
+                () = engine.stopped() => return Ok(()),
+            };
+            info!("Received {name}");
+            drop(engine.shut_down(Shutdown::with_options(&options)));
         }
-        engine.stop();
-        anyhow::Ok(())
     })?;
     drop(runtime);
     info!("keybell has stopped");

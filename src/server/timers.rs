@@ -2,7 +2,7 @@
 //! behind clients. It also does the eviction that is too much for a command.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use crate::clock::{NEVER, Time};
@@ -10,11 +10,25 @@ use crate::engine::Engine;
 
 /// Deadlines are on the wall clock and sleep is not, so this bounds the delay after the clock is stepped forward.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const LONGEST_HOLD: Duration = Duration::from_secs(10);
+/// How often it looks whether a listener, or a failing disk, has come back.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub fn start(engine: Arc<Engine>) -> io::Result<()> {
+    let must_hold = engine.expiry_would_go_unheard();
     let run = move || {
+        if must_hold {
+            await_listener(&engine);
+        }
         while !engine.is_stopping() {
-            if engine.expire_slice() | engine.evict_slice() {
+            if engine.log.is_stalled() {
+                thread::sleep(POLL_INTERVAL);
+                continue;
+            }
+            let has_more = engine.expire_slice() | engine.evict_slice();
+            // With no listener, nobody else would write these records.
+            engine.log.clears(engine.keyspace.journal.end());
+            if has_more {
                 thread::yield_now();
                 continue;
             }
@@ -25,4 +39,14 @@ pub fn start(engine: Arc<Engine>) -> io::Result<()> {
         }
     };
     thread::Builder::new().name("expiry".into()).spawn(run).map(drop)
+}
+
+/// Keys that fell due while the server was down would otherwise be announced before anybody is back to hear.
+fn await_listener(engine: &Engine) {
+    let started = Instant::now();
+    while engine.expiry_would_go_unheard() && started.elapsed() < LONGEST_HOLD {
+        if !engine.evict_slice() {
+            thread::sleep(POLL_INTERVAL);
+        }
+    }
 }

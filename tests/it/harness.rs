@@ -64,7 +64,7 @@ impl Harness {
         let reading = Arc::clone(&clock);
         let engine =
             Engine::new(config, &keybell::commands::TABLE, 2, move || Time::from_millis(reading.load(Relaxed)));
-        engine.keyspace.journal.enable();
+        engine.keyspace.journal.start_at(0);
         let mut harness = Harness { engine, clock, clients: BTreeMap::new(), checks_effects: true };
         harness.client(LISTENER).session.authenticated = true;
         harness.run(LISTENER, "PSUBSCRIBE __keyevent@*");
@@ -125,13 +125,13 @@ impl Harness {
     /// All that has happened since the last call, by marker.
     pub fn observe(&mut self) -> BTreeMap<String, Vec<String>> {
         let mut observed = BTreeMap::new();
-        let log = parse(&self.engine.keyspace.journal.take());
+        let log = parse(&self.engine.keyspace.journal.exchange(Vec::new()));
         let events = self.receive(LISTENER);
         if self.checks_effects {
             let records = log
                 .iter()
                 .map(|record| show_words(&record.items().iter().filter_map(Reply::bytes).collect::<Vec<_>>()));
-            observed.insert("=".into(), records.filter(|record| !record.starts_with("SELECT ")).collect());
+            observed.insert("=".into(), records.filter(|record| !is_bookkeeping(record)).collect());
             observed.insert("!".into(), events.iter().map(show_event).collect());
         }
         for name in self.clients.keys().filter(|name| *name != LISTENER).cloned().collect::<Vec<_>>() {
@@ -213,6 +213,10 @@ pub fn show(reply: &Reply) -> String {
         Reply::Push(items) => format!(">[{}]", list(items)),
         Reply::Bool(_) | Reply::Double(_) | Reply::BigNumber(_) => format!("{reply:?}"),
     }
+}
+
+fn is_bookkeeping(record: &str) -> bool {
+    record.starts_with("SELECT ") || record.starts_with("PING keybell:1:notify-keyspace-events:")
 }
 
 fn show_words(words: &[impl AsRef<[u8]>]) -> String {

@@ -174,7 +174,7 @@ fn the_log_rebuilds_the_stream_later_and_with_other_blocks() {
             primary.run("a", &random_command(&mut rng));
             primary.advance(rng.i64(0..2));
         }
-        let mut log = Client::over(std::io::Cursor::new(primary.engine.keyspace.journal.take()));
+        let mut log = Client::over(std::io::Cursor::new(primary.engine.keyspace.journal.exchange(Vec::new())));
         while let Ok(record) = log.try_read() {
             let reply = replica.call("a", &record.items().iter().filter_map(Reply::bytes).collect::<Vec<_>>());
             assert!(!reply.is_error() && !reply.items().iter().any(Reply::is_error), "seed {seed}: {record:?}");
