@@ -11,7 +11,7 @@ use crate::config::NotifyFlags;
 use crate::protocol::{encode_bulk, encode_header};
 use crate::text::glob;
 
-/// Patterns are indexed by this much of their literal prefix, which bounds the lookups for one message.
+/// How much of a pattern is looked at to tell whether it may match the channel of some key.
 const MAX_PREFIX: usize = 96;
 /// What the name of every notification channel starts with.
 const NOTIFICATION_PREFIX: &[u8] = b"__";
@@ -27,13 +27,11 @@ pub enum TopicKind {
 pub struct Hub {
     topics: Slab<Topic>,
     by_name: [HashMap<Box<[u8]>, usize>; 3],
-    /// Patterns by the length of their literal prefix, and then by that prefix.
-    by_prefix: BTreeMap<usize, HashMap<Vec<u8>, Vec<usize>>>,
+    patterns: glob::Index<usize>,
     notification_topics: usize,
 }
 
 pub(super) struct Topic {
-    name: Box<[u8]>,
     /// What each of its messages starts with, in RESP2, up to the channel's name.
     pub preamble: Box<[u8]>,
     pub subscribers: BTreeMap<u64, Arc<Mailbox>>,
@@ -87,16 +85,8 @@ impl Hub {
         if let Some(&id) = self.by_name[kind as usize].get(channel) {
             visit(id, &self.topics[id]);
         }
-        if kind == TopicKind::ShardChannel {
-            return;
-        }
-        for (&len, patterns) in &self.by_prefix {
-            let Some(prefix) = channel.get(..len) else { break };
-            for &id in patterns.get(prefix).into_iter().flatten() {
-                if glob::matches(&self.topics[id].name, channel) {
-                    visit(id, &self.topics[id]);
-                }
-            }
+        if kind != TopicKind::ShardChannel {
+            self.patterns.matching(channel, |&id| visit(id, &self.topics[id]));
         }
     }
 
@@ -113,13 +103,11 @@ impl Hub {
         let mut preamble = Vec::new();
         encode_header(&mut preamble, b'*', lead.len() + 2);
         lead.iter().for_each(|word| encode_bulk(&mut preamble, word));
-        let id =
-            self.topics.insert(Topic { name: name.into(), preamble: preamble.into(), subscribers: BTreeMap::new() });
+        let id = self.topics.insert(Topic { preamble: preamble.into(), subscribers: BTreeMap::new() });
         self.by_name[kind as usize].insert(name.into(), id);
         self.notification_topics += usize::from(may_match_notifications(kind, name));
         if kind == TopicKind::Pattern {
-            let prefix = index_prefix(name);
-            self.by_prefix.entry(prefix.len()).or_default().entry(prefix).or_default().push(id);
+            self.patterns.insert(name, id);
         }
         id
     }
@@ -129,30 +117,15 @@ impl Hub {
         self.by_name[kind as usize].remove(name);
         self.notification_topics -= usize::from(may_match_notifications(kind, name));
         if kind == TopicKind::Pattern {
-            let prefix = index_prefix(name);
-            let patterns = self.by_prefix.get_mut(&prefix.len()).expect("the pattern is indexed");
-            let ids = patterns.get_mut(&prefix).expect("the pattern is indexed");
-            ids.retain(|&other| other != id);
-            if ids.is_empty() {
-                patterns.remove(&prefix);
-            }
-            if patterns.is_empty() {
-                self.by_prefix.remove(&prefix.len());
-            }
+            self.patterns.remove(name, &id);
         }
     }
-}
-
-fn index_prefix(pattern: &[u8]) -> Vec<u8> {
-    let mut prefix = glob::literal_prefix(pattern);
-    prefix.truncate(MAX_PREFIX);
-    prefix
 }
 
 fn may_match_notifications(kind: TopicKind, name: &[u8]) -> bool {
     match kind {
         TopicKind::Channel => name.starts_with(NOTIFICATION_PREFIX),
-        TopicKind::Pattern => index_prefix(name).iter().zip(NOTIFICATION_PREFIX).all(|(a, b)| a == b),
+        TopicKind::Pattern => NOTIFICATION_PREFIX.starts_with(&glob::literal_prefix(name, NOTIFICATION_PREFIX.len()).0),
         TopicKind::ShardChannel => false,
     }
 }

@@ -7,32 +7,46 @@
 //! - A range may be written backwards, and orders bytes as signed.
 //! - A pattern with more than 1,000 runs of stars before its last literal, `?` or class matches nothing.
 
+mod index;
+
+pub use self::index::Index;
+
 const MAX_STARS: usize = 1000;
 
 /// Whether `pattern` matches all of `text`. Takes no more than `pattern.len() * text.len()` steps.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
-    matches_with::<false>(pattern, text)
+    if text.is_empty() { pattern.is_empty() } else { matches_rest::<false>(pattern, text) }
 }
 
 /// Like [`matches`], but ASCII letters match in either case, except for one escaped inside a class.
 pub fn matches_ignore_case(pattern: &[u8], text: &[u8]) -> bool {
-    matches_with::<true>(pattern, text)
+    if text.is_empty() { pattern.is_empty() } else { matches_rest::<true>(pattern, text) }
 }
 
-/// The bytes that every match of `pattern` starts with.
-pub fn literal_prefix(mut pattern: &[u8]) -> Vec<u8> {
+/// Up to `most` bytes that every match of `pattern` starts with, and the pattern for what follows them.
+pub fn literal_prefix(mut pattern: &[u8], most: usize) -> (Vec<u8>, &[u8]) {
     let mut prefix = Vec::new();
-    while let Some((byte, rest)) = literal(pattern) {
+    while let Some((byte, rest)) = literal(pattern).filter(|_| prefix.len() < most) {
         prefix.push(byte);
         pattern = rest;
     }
-    prefix
+    (prefix, pattern)
 }
 
-fn matches_with<const FOLD: bool>(mut pattern: &[u8], mut text: &[u8]) -> bool {
-    if text.is_empty() {
-        return pattern.is_empty();
+/// The bytes that every match of `pattern` ends with.
+fn literal_suffix(pattern: &[u8]) -> Vec<u8> {
+    let (mut run, mut rest) = literal_prefix(pattern, usize::MAX);
+    while let [_, later @ ..] = rest {
+        let after_wildcard =
+            if rest[0] == b'[' { search_class::<false>(later.strip_prefix(b"^").unwrap_or(later), 0).1 } else { later };
+        (run, rest) = literal_prefix(after_wildcard, usize::MAX);
     }
+    run
+}
+
+/// For all or the rest of a text that is not empty.
+#[inline]
+fn matches_rest<const FOLD: bool>(mut pattern: &[u8], mut text: &[u8]) -> bool {
     // Only the latest star ever needs to grow: whatever an earlier one could swallow, it can swallow too.
     let mut latest_star = None;
     let mut stars = 0;
@@ -53,7 +67,11 @@ fn matches_with<const FOLD: bool>(mut pattern: &[u8], mut text: &[u8]) -> bool {
         } else {
             return false;
         }
-        let Some(start) = text.iter().position(|&byte| accept::<FOLD>(pattern, byte).is_some()) else { return false };
+        let start = match literal(pattern) {
+            Some((wanted, _)) if !FOLD => text.iter().position(|&byte| byte == wanted),
+            _ => text.iter().position(|&byte| accept::<FOLD>(pattern, byte).is_some()),
+        };
+        let Some(start) = start else { return false };
         text = &text[start..];
         latest_star = Some((pattern, &text[1..]));
     }
@@ -157,8 +175,8 @@ mod tests {
 
     #[test]
     fn the_literal_prefix_is_unescaped_and_stops_at_a_wildcard() {
-        assert_eq!(literal_prefix(br"a\*b?c"), b"a*b");
-        assert_eq!(literal_prefix(b"[a]"), b"");
+        assert_eq!(literal_prefix(br"a\*b?c", 9), (b"a*b".to_vec(), &b"?c"[..]));
+        assert_eq!(literal_prefix(b"[a]", 9).0, b"");
     }
 
     #[test]
@@ -179,7 +197,11 @@ mod tests {
             let (pattern, text) = (draw(br"aaabb****?[]^-\"), draw(b"aaaabbb*]"));
             let matched = matches(&pattern, &text);
             assert_eq!(matched, naive(&pattern, &text), "seed {seed}");
-            assert!(!matched || text.starts_with(&literal_prefix(&pattern)), "seed {seed}");
+            assert!(
+                !matched
+                    || text.starts_with(&literal_prefix(&pattern, 9).0) && text.ends_with(&literal_suffix(&pattern)),
+                "seed {seed}"
+            );
         }
     }
 }
