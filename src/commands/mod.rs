@@ -12,7 +12,7 @@ mod geo;
 mod hash;
 mod help;
 mod hyperloglog;
-mod info;
+pub mod info;
 mod keys;
 mod list;
 mod memory;

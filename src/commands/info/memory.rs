@@ -1,0 +1,19 @@
+//! The memory.
+
+use super::{Report, Sources, Value};
+use crate::memory;
+
+pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
+    let (used, resident, peak) = (memory::used(), memory::resident(), memory::peak());
+    report.add_size("used_memory", used);
+    report.add_size("used_memory_rss", resident);
+    report.add_size("used_memory_peak", peak);
+    report.add("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * used as f64 / peak as f64));
+    report.add_size("maxmemory", db.config().maxmemory);
+    report.add("maxmemory_policy", db.config().maxmemory_policy.name());
+    report.add("mem_fragmentation_ratio", Value::Real(resident as f64 / used as f64, 2));
+    report.add("mem_fragmentation_bytes", resident as i64 - used as i64);
+    report.add("mem_not_counted_for_evict", memory::exempt().min(used));
+    report.add("mem_clients_normal", engine.clients.waiting_bytes());
+    report.add("mem_allocator", "mimalloc");
+}
