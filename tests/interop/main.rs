@@ -1,7 +1,8 @@
 //! Tests that need outside programs, above all the reference: Redis 8.8.0.
 //!
-//! `cargo test` leaves them out. Run them with `cargo test --test interop [NAME]`, after `eval "$(.ci/peers)"` has
-//! installed the programs and set `REDIS` and `VALKEY`. Without those they fail; they never skip.
+//! `cargo test` leaves them out. Run them with `cargo test --test interop [NAME]`, after
+//! `eval "$(.ci/peers; .ci/clients)"` has installed the programs and set the variables that name them. Without those
+//! they fail; they never skip.
 //! `KEYBELL` names a binary to test in place of the one that cargo built.
 
 mod command_table;
@@ -15,5 +16,6 @@ use std::path::PathBuf;
 
 /// The outside program that an environment variable names.
 fn program(variable: &str) -> PathBuf {
-    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: run eval \"$(.ci/peers)\"")).into()
+    let advice = r#"run eval "$(.ci/peers; .ci/clients)""#;
+    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: {advice}")).into()
 }
