@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::step::{Command, Step};
-use crate::support::{Client, Reply, Server, encode};
+use crate::support::{Client, Reply, Server, encode, wait_until};
 
 /// A message on this channel follows each step, and so divides the events between the steps.
 const DIVIDER: &str = "end of step";
@@ -42,6 +42,8 @@ impl Player {
                 assert!(!greeting.is_error(), "{greeting:?}");
             }
         }
+        // Until the server notices that the old listener has gone, PUBLISH would count it too.
+        wait_until("the old listener is gone", || self.client.run("PUBSUB NUMPAT") == Reply::Int(0));
         assert_eq!(self.client.run("FLUSHALL"), Reply::ok());
         assert!(!self.listener.run("PSUBSCRIBE *").is_error());
     }
