@@ -74,6 +74,13 @@ impl Journal {
         std::mem::replace(&mut tail.bytes, empty)
     }
 
+    /// Gives back the room that a burst of records has left.
+    pub fn shrink(&self) {
+        let tail = &mut *self.tail.lock();
+        tail.bytes.shrink_to_fit();
+        tail.exemption.set(tail.bytes.capacity());
+    }
+
     #[inline]
     pub fn conditions(&self) -> Conditions {
         Conditions::from_bits_retain(self.conditions.load(Acquire))

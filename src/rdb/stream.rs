@@ -75,8 +75,9 @@ fn read_node(listpack: &[u8], base: Id, entries: &mut Entries, limits: BlockLimi
         let id = Id { ms, seq: base.seq.wrapping_add_signed(integer(&mut items)?) };
         let shares_names = flags & SHARES_NAMES != 0;
         words.clear();
-        for index in 0..if shares_names { names.len() } else { count(&mut items)? } {
-            let name = if shares_names { names[index] } else { item(&mut items)? };
+        let mut shared = names.iter().copied().filter(|_| shares_names);
+        for _ in 0..if shares_names { names.len() } else { count(&mut items)? } {
+            let name = shared.next().map_or_else(|| item(&mut items), Ok)?;
             name.with_bytes(|bytes| words.push(bytes));
             item(&mut items)?.with_bytes(|bytes| words.push(bytes));
         }

@@ -32,6 +32,8 @@ fn run(engine: &Arc<Engine>, mut keeper: Keeper) -> Result<()> {
     listen::announce(&engine.config());
     while !engine.is_stopping() {
         if !keeper.work() {
+            engine.log.rest();
+            crate::memory::join_release();
             thread::park_timeout(TICK);
         }
     }

@@ -49,6 +49,7 @@ struct State {
     written: u64,
     synced: u64,
     sync_wanted: u64,
+    written_at_rest: u64,
     /// The manifest lists the segment, so a restart would read it.
     is_listed: bool,
     /// How many times a new base has taken the place of older segments.
@@ -224,6 +225,17 @@ impl Log {
         }
     }
 
+    /// Frees the buffers if nothing has been logged since the last call.
+    pub fn rest(&self) {
+        let mut state = self.state.lock();
+        let written = state.written;
+        if std::mem::replace(&mut state.written_at_rest, written) == written && state.segment.is_some() {
+            state.spare = Vec::new();
+            self.journal.shrink();
+            state.count_buffers();
+        }
+    }
+
     /// Turns the log off. For exclusive work.
     pub fn stop(&self) {
         self.journal.stop();
@@ -277,9 +289,7 @@ impl Log {
             _ => {}
         }
         state.write_error = outcome.err().map(|error| error.to_string());
-        state
-            .exemption
-            .set(state.spare.capacity() + state.unwritten.iter().map(|frame| frame.records.capacity()).sum::<usize>());
+        state.count_buffers();
         self.publish(state);
         if was_idle || state.syncs_always || state.sync_wanted > state.synced || state.write_error.is_some() {
             self.work.notify_one();
@@ -362,6 +372,12 @@ impl State {
         });
         segment.size += FrameHeader::LEN as u64 + len;
         self.size += FrameHeader::LEN as u64 + len;
+        self.count_buffers();
+    }
+
+    fn count_buffers(&mut self) {
+        let queued: usize = self.unwritten.iter().map(|frame| frame.records.capacity()).sum();
+        self.exemption.set(self.spare.capacity() + queued);
     }
 
     /// A frame that fails stays queued, and is later written over whatever part of it got through.

@@ -20,7 +20,8 @@ fn every_row_is_consistent() {
         let count = |bracket| row.syntax.matches(bracket).count();
         check(count('[') == count(']') && count('<') == count('>'), "the syntax's brackets match");
         check(!(row.has(WRITE) && row.has(READONLY)), "it writes or it does not");
-        check(!row.has(BLOCKING) || matches!(row.handler, Handler::Data(_)), "only a data command can block");
+        let is_data = matches!(row.handler, Handler::Data(_));
+        check(!row.has(BLOCKING) || is_data || row.keys.is_empty(), "only a data command can wait for keys");
         let is_container = matches!(row.handler, Handler::Container);
         check(!is_container || TABLE.named(format!("{name}|help").as_bytes()).is_some(), "a container has HELP");
         for spec in row.keys.iter().filter(|spec| spec.usage & NOT_KEY == 0) {

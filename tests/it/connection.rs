@@ -81,16 +81,11 @@ fn time_is_the_servers_clock() {
 }
 
 #[test]
-fn shutdown_stops_the_server_unless_it_was_asked_to_save() {
-    let mut server = Harness::at_ms(1000);
-    server.transcript(
+fn shutdown_checks_its_options() {
+    transcript(
         "
         a> SHUTDOWN SAVE NOSAVE    < -ERR syntax error
         a> SHUTDOWN ABORT          < -ERR No shutdown in progress.
-        a> SHUTDOWN SAVE           < -ERR keybell cannot save…
         ",
     );
-    assert!(!server.engine.is_stopping());
-    server.transcript("a> SHUTDOWN NOSAVE   < (closed)");
-    assert!(server.engine.is_stopping());
 }

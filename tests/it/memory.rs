@@ -42,7 +42,12 @@ fn a_cache_stays_at_its_limit() {
     let server = Server::keybell(&["--maxmemory", "8mb", "--maxmemory-policy", "allkeys-lru"]);
     let mut client = server.client();
     fill(&mut client, 0..20_000);
-    assert!((7 * MB..8 * MB + MB / 4).contains(&client.figure("used_memory")));
+    let counted = |client: &mut Client| {
+        let info = client.run("INFO memory");
+        let figure = |name| info.info_field(name).parse::<usize>().expect("a number");
+        figure("used_memory") - figure("mem_not_counted_for_evict")
+    };
+    assert!((7 * MB..8 * MB + MB / 4).contains(&counted(&mut client)));
     assert_eq!(client.run("DBSIZE").int(), Some(20_000 - client.figure("evicted_keys") as i64));
     client.run("CONFIG SET maxmemory 3mb");
     wait_until("the cache has shrunk", || client.figure("used_memory") < 3 * MB + MB / 4);
