@@ -4,6 +4,7 @@ use subtle::ConstantTimeEq;
 
 use super::client::check_label;
 use super::prelude::*;
+use crate::engine::Modes;
 use crate::protocol::Protocol;
 
 const HANDSHAKE: Flags = NOSCRIPT | LOADING | STALE | FAST | NO_AUTH | ALLOW_BUSY;
@@ -135,6 +136,7 @@ fn reset(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     context.discard()?;
     context.unsubscribe_from_all();
     context.db.select(0);
+    context.set_mode(Modes::all(), false);
     context.session.set_protocol(reply, Protocol::Resp2);
     context.session.authenticated = context.db.config().requirepass.is_empty();
     context.session.client.profile.lock().name.clear();

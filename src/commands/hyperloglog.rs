@@ -8,7 +8,7 @@ use crate::collections::string::Str;
 pub const FAMILY: Family = Family { group: "hyperloglog", categories: category::HYPERLOGLOG, rows: &[
     row("pfadd", -2, WRITE | DENYOOM | FAST, &[key_at(1, RW | INSERT)], pfadd)
         .doc("key [element ...]", "Shows elements to a HyperLogLog."),
-    row("pfcount", -2, READONLY, &[key_range(1, -1, 1, RW | ACCESS)], pfcount)
+    row("pfcount", -2, READONLY | MAY_REPLICATE, &[key_range(1, -1, 1, RW | ACCESS)], pfcount)
         .doc("key [key ...]", "Estimates how many distinct elements some HyperLogLogs have seen."),
     row("pfmerge", -2, WRITE | DENYOOM, &[key_at(1, RW | ACCESS | INSERT), key_range(2, -1, 1, RO | ACCESS)], pfmerge)
         .doc("destkey [sourcekey ...]", "Adds to a HyperLogLog all that others have seen."),

@@ -53,7 +53,7 @@ fn exists(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 }
 
 fn touch(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    reply.count(args.filter(|key| db.entry(Key::new(key), Lookup::Read).is_some()).count());
+    reply.count(args.filter(|key| db.entry(Key::new(key), Lookup::Touch).is_some()).count());
     Ok(())
 }
 

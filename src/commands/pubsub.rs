@@ -24,9 +24,9 @@ pub const FAMILY: Family = Family { group: "pubsub", categories: 0, rows: &[
     server_row("sunsubscribe", -1, MEMBERSHIP, |context, args, reply| unsubscribe(ShardChannel, context, args, reply))
         .keys(SHARD_CHANNELS)
         .doc("[shardchannel [shardchannel ...]]", "Stops listening to some shard channels, or to all."),
-    row("publish", 3, ANY_TIME | FAST, &[], |db, args, reply| publish(Channel, db, args, reply))
+    row("publish", 3, ANY_TIME | FAST | MAY_REPLICATE, &[], |db, args, reply| publish(Channel, db, args, reply))
         .doc("channel message", "Sends a message to a channel's listeners."),
-    row("spublish", 3, ANY_TIME | FAST, &[key_at(1, NOT_KEY)], |db, args, reply| publish(ShardChannel, db, args, reply))
+    row("spublish", 3, ANY_TIME | FAST | MAY_REPLICATE, &[key_at(1, NOT_KEY)], |db, args, reply| publish(ShardChannel, db, args, reply))
         .doc("shardchannel message", "Sends a message to a shard channel's listeners."),
     container("pubsub").doc("", "Shows who listens to what."),
     row("pubsub|channels", -2, ANY_TIME, &[], |db, args, reply| channels(Channel, db, args, reply))

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use super::row::Handler;
 use super::turn::Request;
-use super::{Context, Engine, Session};
+use super::{Context, Engine, Modes, Session};
 use crate::clock::Millis;
-use crate::keyspace::{Db, Key, Ticket, Wait, Waiter};
+use crate::keyspace::{Caller, Db, Key, Ticket, Wait, Waiter};
 use crate::protocol::{Args, Error, Protocol, Reply, Result};
 
 impl Context<'_, '_> {
     pub(super) fn block(&mut self, mut wait: Wait, request: &Request, protocol: Protocol) {
         wait.request.get_or_insert_with(|| request.words.iter().copied().collect());
+        wait.caller =
+            Caller { id: self.session.client.id, is_muted: self.session.modes.intersects(Modes::MUTED), tracks: false };
         let mailbox = Arc::clone(&self.session.client.mailbox);
         self.session.waiter = Some(self.db.enqueue(wait, request.keys.len(), protocol, mailbox));
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::Command;
+use super::{Command, Modes};
 use crate::clock::Millis;
 use crate::keyspace::{Db, Waiter};
 use crate::protocol::Protocol;
@@ -80,6 +80,7 @@ pub struct Profile {
     /// Commands queued since MULTI.
     pub queued: Option<usize>,
     pub watched: usize,
+    pub modes: Modes,
     pub waiter: Option<Arc<Waiter>>,
     pub is_deferred: bool,
 }

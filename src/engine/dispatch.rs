@@ -23,16 +23,17 @@ pub struct Context<'s, 'e> {
 }
 
 impl Context<'_, '_> {
-    /// Fails only with [`Error::NeedsGate`].
+    /// Fails only if the request must start again: when the session is no longer blocked, or else with the gate.
     #[inline]
     pub(super) fn dispatch(&mut self, request: &Request, reply: &mut Reply) -> Result<()> {
-        // Messages go between replies, so one that the client caused itself follows its whole reply.
-        self.session.collect_mail(reply);
         self.session.last_command = request.command;
         let command = match self.admit(request, reply) {
             Ok(command) => command,
             Err(error) => return self.reject(request, error, reply),
         };
+        if self.db.conditions().contains(Conditions::PAUSED) && self.is_held(command) {
+            return Err(Error::NeedsGate);
+        }
         if self.db.config().maxmemory > 0 && !self.make_room(command, request.words)? {
             return self.reject(request, OUT_OF_MEMORY, reply);
         }
@@ -50,6 +51,9 @@ impl Context<'_, '_> {
             self.block(*wait, request, reply.protocol);
         }
         self.engine.finish_unit(&mut self.db);
+        if self.db.is_exclusive() {
+            self.db.set_condition(Conditions::PAUSED, self.engine.is_paused());
+        }
         if command.row.has(EXCLUSIVE) {
             // It may have taken long, and a stale clock would make the next time-out short.
             self.db.set_time(self.engine.now());

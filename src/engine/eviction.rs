@@ -96,11 +96,11 @@ impl Engine {
         Ok(Outcome::Unfinished)
     }
 
-    /// Nothing is evicted while that could not be logged.
+    /// Nothing is evicted while that could not be logged, or during a pause.
     fn is_over_limit(&self, db: &mut Db) -> bool {
         let limit = db.config().maxmemory;
         limit > 0
-            && !db.conditions().intersects(Conditions::LOADING | Conditions::LOG_FAILS)
+            && !db.conditions().intersects(Conditions::LOADING | Conditions::LOG_FAILS | Conditions::PAUSED)
             && (self.eviction.gauge)(db) > limit
     }
 }

@@ -71,11 +71,13 @@ impl Context<'_, '_> {
         if removal.len() > 1 {
             self.db.end_command(&removal);
         }
+        let mark = reply.mark();
         match failure {
             Some(error) => self.reply_error(&error, reply),
             None => reply.ok(),
         }
         self.engine.finish_unit(&mut self.db);
+        self.apply_modes(reply, mark);
         Ok(())
     }
 }

@@ -5,6 +5,8 @@ mod clients;
 mod dispatch;
 mod eviction;
 mod migration;
+mod modes;
+mod pause;
 mod replay;
 pub mod row;
 mod session;
@@ -22,6 +24,8 @@ pub use self::clients::{Client, Clients, Peer, Profile};
 pub use self::dispatch::Context;
 pub use self::eviction::Eviction;
 pub use self::migration::{Destination, Migration};
+pub use self::modes::Modes;
+pub use self::pause::{Hold, PausedBy, Pauses};
 pub use self::replay::Replay;
 pub use self::session::{Answer, Deferred, Session};
 pub use self::table::{Command, CommandTable};
@@ -45,6 +49,7 @@ pub struct Engine {
     clock: Box<dyn Fn() -> Time + Send + Sync>,
     /// The settings for those outside a turn. Inside one, `Db::config` is free.
     config: watch::Sender<Arc<Config>>,
+    pauses: watch::Sender<Pauses>,
     stopping: watch::Sender<bool>,
 }
 
@@ -69,6 +74,7 @@ impl Engine {
             eviction: Eviction::default(),
             clock: Box::new(clock),
             config: watch::Sender::new(config),
+            pauses: watch::Sender::default(),
             stopping: watch::Sender::new(false),
         }
     }

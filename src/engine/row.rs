@@ -127,6 +127,8 @@ bits!(FLAG_NAMES: Flags {
     EXCLUSIVE,
     /// Takes the whole keyspace itself if its arguments call for that. A transaction cannot, so it does so beforehand.
     MAY_NEED_GATE,
+    /// It is no write, but may add to the log, so a pause holds it back.
+    MAY_REPLICATE,
     /// Runs at once after MULTI instead of being queued.
     NOT_QUEUED,
     /// A RESP2 subscriber may send it.

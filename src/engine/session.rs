@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
-use super::{Client, Command, Context, Engine, Migration, Peer, Transaction};
+use super::{Client, Command, Context, Engine, Migration, Modes, Peer, Transaction};
 use crate::keyspace::{Ticket, Waiter, Watched};
 use crate::protocol::request::Progress;
 use crate::protocol::{Error, Output, Protocol, Reply, Result};
@@ -26,6 +26,7 @@ pub struct Session {
     pub subscriptions: [BTreeSet<Box<[u8]>>; 3],
     pub transaction: Transaction,
     pub watched: Watched,
+    pub modes: Modes,
     /// The connection ends once its replies are sent.
     pub closing: bool,
     /// A MIGRATE that is waiting to be sent, or to be finished by the next turn.
@@ -151,6 +152,7 @@ impl Context<'_, '_> {
         profile.commands = session.commands;
         profile.subscriptions = session.subscriptions.each_ref().map(BTreeSet::len);
         profile.queued = session.transaction.queued();
+        profile.modes = session.modes;
         profile.watched = session.watched.keys().len();
         profile.is_deferred = session.deferred.is_some();
         profile.waiter.clone_from(&session.waiter);

@@ -6,10 +6,10 @@ use bumpalo::Bump;
 use bytes::Buf;
 use smallvec::SmallVec;
 
-use super::{Command, Context, Engine, Session};
-use crate::keyspace::{Db, Key, Ticket};
-use crate::protocol::Reply;
+use super::{Command, Context, Engine, Hold, Modes, Session};
+use crate::keyspace::{Conditions, Db, Key, Ticket};
 use crate::protocol::request::{self, Limits, Stop};
+use crate::protocol::{Reply, Result};
 
 /// Enough requests to overlap their cache misses, and few enough that what is fetched is still there when needed.
 const WINDOW: usize = 32;
@@ -78,6 +78,7 @@ impl Engine {
             return Turn { consumed: 0, next: Next::Ticket, outran_snapshot: false };
         };
         db.select(session.database);
+        db.set_condition(Conditions::NO_TOUCH, session.modes.contains(Modes::NO_TOUCH));
         let (mut context, mut consumed) = (Context { engine: self, db, session }, 0);
         let next = context.run_windows(input, &mut consumed, reply);
         context.session.database = context.db.index();
@@ -91,6 +92,9 @@ impl Context<'_, '_> {
     fn run_windows(&mut self, input: &[u8], consumed: &mut usize, reply: &mut Reply) -> Next {
         if self.session.client.mailbox.is_closed() {
             return Next::Close;
+        }
+        if self.session.migration.is_some() && self.wait_out_pause(Hold::Writes) {
+            return Next::Answer;
         }
         if self.session.migration.is_some() && self.finish_migration(reply).is_err() {
             return Next::Ticket;
@@ -115,8 +119,8 @@ impl Context<'_, '_> {
             }
             window.prefetch(&mut self.db);
             for (request, len) in window.requests() {
-                if !request.words.is_empty() && self.dispatch(&request, reply).is_err() {
-                    return Next::Ticket;
+                if !request.words.is_empty() && self.serve(&request, reply).is_err() {
+                    return if self.session.is_blocked() { Next::Answer } else { Next::Ticket };
                 }
                 *consumed += len;
                 if self.session.closing {
@@ -131,6 +135,18 @@ impl Context<'_, '_> {
             }
         }
         Next::Others
+    }
+
+    #[inline(always)]
+    fn serve(&mut self, request: &Request, reply: &mut Reply) -> Result<()> {
+        // Messages go between replies, so one that the client caused itself follows its whole reply.
+        self.session.collect_mail(reply);
+        let mark = reply.mark();
+        self.dispatch(request, reply)?;
+        if !self.session.modes.is_empty() {
+            self.apply_modes(reply, mark);
+        }
+        Ok(())
     }
 
     fn limits(&self) -> Limits {

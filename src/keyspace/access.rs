@@ -3,7 +3,7 @@
 //! Under an LFU policy it is a logarithmic counter in the low byte, below the minute at which that last changed.
 //! Otherwise it is the second of the last use, or under an LRM policy of the last write.
 
-use super::{Db, Lookup};
+use super::{Conditions, Db, Lookup};
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::config::Config;
@@ -50,7 +50,8 @@ impl Db<'_> {
     #[inline]
     pub(super) fn stamp(&self, entry: &Entry, lookup: Lookup) {
         match (self.config().maxmemory_policy, lookup) {
-            (_, Lookup::Inspect | Lookup::Quiet) | (AllkeysLrm | VolatileLrm, Lookup::Read) => {}
+            (_, Lookup::Inspect | Lookup::Quiet) | (AllkeysLrm | VolatileLrm, Lookup::Read | Lookup::Touch) => {}
+            _ if self.conditions.contains(Conditions::NO_TOUCH) && lookup != Lookup::Touch => {}
             (AllkeysLfu | VolatileLfu, _) => self.stamps().count_use(entry),
             _ => entry.set_stamp(self.stamps().second()),
         }

@@ -149,6 +149,12 @@ impl Db<'_> {
         self.conditions
     }
 
+    /// For the rest of this turn only.
+    #[inline]
+    pub fn set_condition(&mut self, condition: Conditions, holds: bool) {
+        self.conditions.set(condition, holds);
+    }
+
     /// The offset in the log after the turn's last record, or 0 if it has made none.
     pub fn logged_to(&self) -> u64 {
         self.logged_to

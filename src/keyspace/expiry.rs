@@ -25,7 +25,7 @@ impl Db<'_> {
     /// Whether what is overdue must stay where it is, out of sight, because its removal could not be logged.
     #[inline]
     pub fn hides_overdue(&self) -> bool {
-        self.conditions.contains(Conditions::LOG_FAILS)
+        self.conditions.intersects(Conditions::LOG_FAILS | Conditions::PAUSED)
     }
 
     /// Lists a bounded number of the keys of a shard that are due by `time`, and returns their database.
@@ -60,8 +60,10 @@ impl Db<'_> {
             if self.at(key, slot).kind() != Kind::Stream {
                 return self.expire_if_small(key, slot, time);
             }
-            // Nothing is logged: a stream's own timers change no entry and no group.
-            if self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).pass_time(time)) {
+            // Nothing is logged: a stream's own timers change no entry and no group. The readers that they wake do.
+            if !self.conditions.contains(Conditions::PAUSED)
+                && self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).pass_time(time))
+            {
                 self.wake(key);
             }
             return Some(slot);

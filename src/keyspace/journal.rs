@@ -1,6 +1,6 @@
 //! The change log: every change as a command that repeats it exactly, in one total order.
 
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use parking_lot::Mutex;
 
@@ -9,7 +9,7 @@ use crate::protocol::encode_command;
 
 #[derive(Default)]
 pub struct Journal {
-    conditions: AtomicU8,
+    conditions: AtomicU32,
     /// Written only while `tail` is held.
     end: AtomicU64,
     tail: Mutex<Tail>,
@@ -18,9 +18,13 @@ pub struct Journal {
 bitflags::bitflags! {
     /// What decides whether data may change, and what follows if it does. A turn reads these once, as it starts.
     #[derive(Clone, Copy)]
-    pub struct Conditions: u8 {
+    pub struct Conditions: u32 {
         const RECORDING = 1 << 0;
         const LOADING = 1 << 1;
+        /// Writes wait, and overdue keys are hidden instead of removed.
+        const PAUSED = 1 << 16;
+        /// Only a turn has this: its client's lookups leave no stamps.
+        const NO_TOUCH = 1 << 17;
         /// Records cannot be stored. Writes are refused, and overdue keys are hidden instead of removed.
         const LOG_FAILS = 1 << 2;
         const SAVES_FAIL = 1 << 3;

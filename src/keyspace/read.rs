@@ -12,6 +12,8 @@ use crate::protocol::{Error, Result};
 pub enum Lookup {
     /// Counts a hit or a miss, announces a miss, and stamps the key as used.
     Read,
+    /// As `Read`, even for a client that has asked to leave no stamps.
+    Touch,
     /// As `Read`, but is no use of the key: for TTL, TYPE and the like.
     Inspect,
     /// Only stamps the key: for a command that is about to write.
@@ -65,7 +67,7 @@ impl Db<'_> {
             }
             None => None,
         };
-        if matches!(lookup, Lookup::Read | Lookup::Inspect) {
+        if matches!(lookup, Lookup::Read | Lookup::Touch | Lookup::Inspect) {
             if slot.is_some() {
                 self.stats().keyspace_hits += 1;
             } else {

@@ -24,11 +24,24 @@ pub struct Wait {
     pub notices_removal: bool,
     /// What to run again, if not the command as it was sent.
     pub request: Option<Words>,
+    /// The engine fills it in.
+    pub caller: Caller,
+}
+
+/// The client of a blocked command, as it was when it sent that.
+#[derive(Clone, Copy, Default)]
+pub struct Caller {
+    pub id: u64,
+    /// It wants no reply.
+    pub is_muted: bool,
+    /// It caches what the command reads.
+    pub tracks: bool,
 }
 
 impl Wait {
     pub fn new(keys: &[&[u8]], kind: Kind, deadline: Option<Millis>) -> Wait {
-        Wait { keys: keys.iter().copied().collect(), kind, deadline, notices_removal: false, request: None }
+        let keys = keys.iter().copied().collect();
+        Wait { keys, kind, deadline, notices_removal: false, request: None, caller: Caller::default() }
     }
 }
 
@@ -130,6 +143,7 @@ impl Db<'_> {
             shard.waiters.take_if(|waiters| waiters.0.is_empty());
         }
         if was_waiting {
+            let reply = if waiter.wait.caller.is_muted { Output::default() } else { reply };
             self.pass.local().1.courier.answer(Arc::clone(&waiter.mailbox), reply);
         }
         was_waiting

@@ -10,5 +10,5 @@ mod words;
 pub use args::{Args, Keyword};
 pub use error::{Error, Result, excerpt};
 pub use output::Output;
-pub use reply::{Protocol, Reply, encode_bulk, encode_command, encode_header};
+pub use reply::{Mark, Protocol, Reply, encode_bulk, encode_command, encode_header};
 pub use words::Words;

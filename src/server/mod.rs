@@ -1,6 +1,7 @@
 //! The process: threads, sockets, signals and the real clock.
 
 mod check;
+mod chores;
 mod connection;
 mod keeper;
 mod limits;
@@ -50,6 +51,7 @@ pub fn run(mut config: Config) -> Result<()> {
         let _listeners = listen::start(&engine)?;
         let mut failure = keeper::start(Arc::clone(&engine), keeper)?;
         release::start()?;
+        chores::start(&engine);
         tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));
         tokio::spawn(follow_dir(engine.config_changes(), engine.config().dir.clone()));

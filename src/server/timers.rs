@@ -33,6 +33,7 @@ pub fn start(engine: Arc<Engine>) -> io::Result<()> {
                 continue;
             }
             match engine.keyspace.alarm.arm() {
+                _ if engine.is_paused() => thread::park(),
                 NEVER => thread::park(),
                 due => thread::park_timeout(engine.now().until(Time::from_millis(due + 1)).min(LONGEST_SLEEP)),
             }

@@ -68,3 +68,42 @@ fn unblock_ends_a_wait_with_null_or_an_error() {
         ",
     );
 }
+
+#[test]
+fn replies_can_be_turned_off_but_messages_still_come() {
+    transcript(
+        "
+        effects off
+        a> HELLO 3               < {…
+        a> CLIENT REPLY MAYBE    < -ERR syntax error
+        a> CLIENT REPLY SKIP
+        a> INCR n
+        a> INCR n                < 2
+        a> CLIENT REPLY OFF
+        a> NONSENSE
+        a> BLPOP q 0
+        b> RPUSH q x             < 1
+        a> SUBSCRIBE c           < >[subscribe c 1]
+        b> PUBLISH c m           < 1   a< >[message c m]
+        a> CLIENT REPLY ON       < OK
+        a> CLIENT REPLY OFF
+        a> RESET                 < RESET
+        ",
+    );
+}
+
+#[test]
+fn no_touch_leaves_keys_idle_except_for_touch() {
+    transcript(
+        "
+        effects off
+        a> SET k v               < OK
+        a> CLIENT NO-TOUCH ON    < OK
+        clock +5000ms
+        a> GET k                 < v
+        a> OBJECT IDLETIME k     < 5
+        a> TOUCH k               < 1
+        a> OBJECT IDLETIME k     < 0
+        ",
+    );
+}

@@ -19,6 +19,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::task::{self, Waker};
 
 use bytes::Buf;
 use keybell::clock::{Millis, Time};
@@ -114,6 +115,7 @@ impl Harness {
     /// Moves the clock, and lets the timers run.
     pub fn advance(&mut self, millis: Millis) {
         let now = self.clock.fetch_add(millis, Relaxed) + millis;
+        self.engine.end_due_pauses();
         while self.engine.expire_slice() | self.engine.evict_slice() {}
         for client in self.clients.values().filter(|client| client.session.wait_deadline().is_some_and(|end| end < now))
         {
@@ -181,6 +183,7 @@ impl Harness {
         while std::mem::take(&mut progressed) {
             for client in self.clients.values_mut() {
                 client.session.collect_mail(&mut client.reply);
+                client.session.poll_deferred(&mut task::Context::from_waker(Waker::noop()), &mut client.reply);
                 if !client.input.is_empty() && !client.closed && !client.session.is_blocked() {
                     let turn = self.engine.run(&mut client.session, &client.input, &mut client.reply, None);
                     client.input.drain(..turn.consumed);

@@ -25,6 +25,7 @@ mod limits;
 mod list;
 mod memory;
 mod object;
+mod pause;
 mod pubsub;
 mod rdb;
 mod set;

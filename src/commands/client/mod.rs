@@ -1,11 +1,13 @@
 //! CLIENT: naming one's own connection, and seeing and ending those of others.
 
+mod switches;
+
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::connection::DEFAULT_USER;
 use super::prelude::*;
-use crate::engine::{Client, Profile};
+use crate::engine::{Client, Modes, Profile};
 use crate::protocol::Keyword;
 
 const OWN: Flags = NOSCRIPT | LOADING | STALE;
@@ -35,6 +37,16 @@ pub const FAMILY: Family = Family { group: "connection", categories: category::C
         ),
     server_row("client|unblock", -3, OTHERS, unblock)
         .doc("client-id [TIMEOUT | ERROR]", "Ends another connection's blocking command."),
+    server_row("client|pause", -3, OTHERS, switches::pause)
+        .doc("timeout [WRITE | ALL]", "Holds back commands, expiry and eviction for that many milliseconds."),
+    server_row("client|unpause", 2, OTHERS, switches::unpause)
+        .doc("", "Ends a pause."),
+    server_row("client|reply", 3, OWN, switches::reply)
+        .doc("<ON | OFF | SKIP>", "Turns the connection's replies on or off, or skips the next one."),
+    server_row("client|no-evict", 3, OWN | ADMIN, |context, args, reply| switches::switch(Modes::NO_EVICT, context, args, reply))
+        .doc("<ON | OFF>", "Exempts the connection from `maxmemory-clients`."),
+    server_row("client|no-touch", 3, OWN, |context, args, reply| switches::switch(Modes::NO_TOUCH, context, args, reply))
+        .doc("<ON | OFF>", "Keeps the connection's commands, except TOUCH, from counting as uses of keys."),
     help_row("client|help"),
 ]};
 
