@@ -6,6 +6,7 @@ use super::prelude::*;
 use crate::config::SetError;
 use crate::engine::state;
 use crate::stats::Stats;
+use crate::text::glob;
 
 const OPERATOR: Flags = ADMIN | NOSCRIPT | LOADING | STALE;
 const NO_FILE: Error = Error::new("ERR The server is running without a config file");
@@ -37,6 +38,11 @@ fn get(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 fn set(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (changes, []) = args.rest().as_chunks() else { return Err(Error::SYNTAX) };
     let config = context.db.config().with(changes, context.session.client.peer.is_local).map_err(refusal)?;
+    context.engine.prepare_for(&config).map_err(|error| {
+        let mut names = changes.iter().map(|&[name, _]| name);
+        let name = names.find(|name| glob::matches_ignore_case(b"*port", name)).unwrap_or(b"bind");
+        refusal(SetError::Refused { name, cause: format!("Unable to listen on this port: {error:#}").into() })
+    })?;
     context.engine.reconfigure(&mut context.db, config);
     if changes.iter().any(|[name, _]| name.eq_ignore_ascii_case(state::NOTIFY_FLAGS.as_bytes())) {
         state::store_flags(context.engine, &mut context.db);

@@ -11,10 +11,11 @@ use clap::{Arg, ArgAction, Command, value_parser};
 use super::document::{Directive, Document, Format};
 use super::load::Loader;
 use super::syntax::Arity;
-use super::{Config, Origin, Setting, Support};
+use super::{Config, Origin, Setting, Support, password_from_environment};
 use crate::text::words::split;
 
-/// Reads the settings from a file, then standard input, then the options. `args` starts with the program's name.
+/// Reads the settings from a file, then standard input, the environment and the options. `args` starts with the
+/// program's name.
 ///
 /// For `--help`, `--version` or a stray argument, it prints a message and ends the process.
 pub fn from_command_line(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Config> {
@@ -30,6 +31,10 @@ pub fn from_command_line(args: impl IntoIterator<Item = impl Into<OsString>>) ->
         let mut text = Vec::new();
         io::stdin().read_to_end(&mut text).context("cannot read standard input")?;
         loader.apply_document(&Document::parse(Path::new("standard input"), text)?)?;
+    }
+    if let Some(password) = password_from_environment()? {
+        let directive = Directive { name: "requirepass".into(), args: vec![password], origin: Origin::Environment };
+        loader.apply(&directive, Format::Redis)?;
     }
     options.iter().try_for_each(|option| loader.apply(option, Format::Redis))?;
     let mut config = loader.finish();

@@ -9,6 +9,7 @@
 mod checks;
 mod command_line;
 mod document;
+mod environment;
 mod load;
 mod notify;
 mod redis_format;
@@ -18,13 +19,16 @@ mod setting;
 mod sources;
 mod syntax;
 mod table;
+mod tls;
 mod toml_format;
 mod values;
 
 pub use command_line::from_command_line;
+pub use environment::password_from_environment;
 pub use notify::NotifyFlags;
 pub use runtime::SetError;
 pub use setting::{Setting, Support, Traits};
 pub use sources::{Origin, Sources};
 pub use table::Config;
+pub use tls::{Tls, common_name};
 pub use values::*;

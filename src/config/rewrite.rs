@@ -51,6 +51,8 @@ impl Config {
 
     fn differences(&self, other: &Self) -> impl Iterator<Item = &'static Setting> {
         let listed = Setting::all().iter().filter(|setting| !setting.traits.contains(Traits::UNLISTED));
+        // A secret that was kept out of the file stays out.
+        let listed = listed.filter(|setting| self.sources.origin(&setting.name) != Some(&Origin::Environment));
         listed.filter(|setting| setting.value(self) != setting.value(other))
     }
 }

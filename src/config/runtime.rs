@@ -58,6 +58,12 @@ impl Config {
                 setting.names().map(str::as_bytes).find(|known| known.eq_ignore_ascii_case(name)).unwrap_or(name);
             changed.change(setting, value).map_err(|cause| SetError::Refused { name, cause })?;
         }
+        // Naming a file again is how a renewed certificate is taken up.
+        let is_about_tls = |name: &[u8]| name.to_ascii_lowercase().starts_with(b"tls-");
+        if let Some(&[name, _]) = changes.iter().find(|[name, _]| is_about_tls(name)) {
+            let cause = |error| format!("Unable to update TLS configuration: {error:#}").into();
+            changed.load_tls().map_err(|error| SetError::Refused { name, cause: cause(error) })?;
+        }
         Ok(changed)
     }
 

@@ -123,6 +123,8 @@ macro_rules! settings {
             pub client_capacity: usize,
             /// The last `notify-keyspace-events` that CONFIG SET gave, which is stored with the data.
             pub stored_flags: Option<NotifyFlags>,
+            /// What `load_tls` made of the `tls-*` settings.
+            pub tls: Option<super::Tls>,
         }
 
         impl Default for Config {
@@ -132,6 +134,7 @@ macro_rules! settings {
                     sources: super::Sources::default(),
                     client_capacity: usize::MAX,
                     stored_flags: None,
+                    tls: None,
                 }
             }
         }

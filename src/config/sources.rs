@@ -32,6 +32,7 @@ pub enum Origin {
         path: PathBuf,
         line: usize,
     },
+    Environment,
     CommandLine,
     ConfigSet,
     /// An earlier CONFIG SET, which was stored with the data.
@@ -42,6 +43,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::File { path, line } => write!(f, "{}, line {line}", path.display()),
+            Self::Environment => f.write_str("environment"),
             Self::CommandLine => f.write_str("command line"),
             Self::ConfigSet => f.write_str("CONFIG SET"),
             Self::Stored => f.write_str("stored data"),

@@ -37,9 +37,9 @@ settings! {
 
     "Network" {
         /// TCP port. 0 turns TCP off.
-        port: u16 = "6379", PORT, Works, FIXED;
+        port: u16 = "6379", PORT, Works;
         /// Addresses to listen on. `*` is every IPv4 address, `::*` every IPv6 one; a leading `-` makes one optional.
-        bind: Vec<String> = "* -::*", Then(ListOf("address", checks::address), checks::bind), Works, FIXED;
+        bind: Vec<String> = "* -::*", Then(ListOf("address", checks::address), checks::bind), Works;
         /// Path of a Unix socket to listen on.
         unixsocket: String = "", Text, Works, FIXED;
         /// Permissions of the Unix socket. 0 leaves them to the umask.
@@ -201,33 +201,44 @@ settings! {
     }
 
     "TLS" {
-        /// TCP port for TLS. 0 turns TLS off.
-        tls_port: u16 = "0", PORT, Unsupported;
+        /// TCP port for TLS. 0 turns it off.
+        tls_port: u16 = "0", PORT, Works;
         /// The server's certificate chain, in PEM.
-        tls_cert_file: String = "", Text, Dormant;
-        /// The server's private key, in PEM.
-        tls_key_file: String = "", Text, Dormant;
+        tls_cert_file: String = "", Text, Works;
+        /// The server's private key, in PEM and not encrypted.
+        tls_key_file: String = "", Text, Works;
         tls_key_file_pass: Vec<u8> = "", Text, Dormant;
         /// Certificates of the authorities that sign peers' certificates, in PEM.
-        tls_ca_cert_file: String = "", Text, Dormant;
-        /// A directory of such certificates.
-        tls_ca_cert_dir: String = "", Text, Dormant;
+        tls_ca_cert_file: String = "", Text, Works;
+        /// A directory of such certificates, prepared by `openssl rehash`.
+        tls_ca_cert_dir: String = "", Text, Works;
         /// Whether a client must show a certificate.
-        tls_auth_clients: TlsAuthClients = "yes", Choice, Dormant;
+        tls_auth_clients: TlsAuthClients = "yes", Choice, Works;
         tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Dormant;
-        tls_client_cert_file: String = "", Text, Dormant;
-        tls_client_key_file: String = "", Text, Dormant;
+        /// The certificate chain for outgoing connections, if it is not the server's.
+        tls_client_cert_file: String = "", Text, Works;
+        /// Its private key.
+        tls_client_key_file: String = "", Text, Works;
         tls_client_key_file_pass: Vec<u8> = "", Text, Dormant;
         tls_dh_params_file: String = "", Text, Dormant;
-        tls_protocols: String = "", Text, Dormant;
-        tls_ciphers: String = "", Text, Dormant;
-        tls_ciphersuites: String = "", Text, Dormant;
-        tls_prefer_server_ciphers: bool = "no", YesNo, Dormant;
-        tls_session_caching: bool = "yes", YesNo, Dormant;
-        tls_session_cache_size: usize = "20480", Int(0, I32), Dormant;
-        tls_session_cache_timeout: u64 = "300", Int(0, I32), Dormant;
-        tls_replication: bool = "no", YesNo, Dormant;
-        tls_cluster: bool = "no", YesNo, Dormant;
+        /// `TLSv1.2`, `TLSv1.3`, or both if empty.
+        tls_protocols: String = "", Text, Works;
+        /// The ciphers for TLS 1.2, as an OpenSSL cipher list.
+        tls_ciphers: String = "", Text, Works;
+        /// The cipher suites for TLS 1.3, between colons.
+        tls_ciphersuites: String = "", Text, Works;
+        /// Choose a cipher by the server's order, not the client's.
+        tls_prefer_server_ciphers: bool = "no", YesNo, Works;
+        /// Let clients resume sessions, which makes reconnecting cheaper.
+        tls_session_caching: bool = "yes", YesNo, Works;
+        /// Sessions that are remembered. 0, or more than 262,144, is that many.
+        tls_session_cache_size: usize = "20480", Int(0, I32), Works;
+        /// Seconds for which a session can be resumed.
+        tls_session_cache_timeout: u64 = "300", Int(0, I32), Works;
+        /// A replica reaches its primary over TLS.
+        tls_replication: bool = "no", YesNo, Works;
+        /// MIGRATE reaches its target over TLS.
+        tls_cluster: bool = "no", YesNo, Works;
     }
 
     "Replication" {

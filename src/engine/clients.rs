@@ -43,6 +43,8 @@ pub struct Peer {
     /// On the loopback interface or the Unix socket.
     pub is_local: bool,
     pub is_unix: bool,
+    /// The common name in its TLS certificate, if `tls-auth-clients-user` asks for it.
+    pub certificate_name: Option<Vec<u8>>,
 }
 
 #[derive(Default)]

@@ -16,7 +16,7 @@ mod timers;
 mod transaction;
 mod turn;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::watch;
 
@@ -36,6 +36,8 @@ use crate::config::Config;
 use crate::keyspace::{Db, Keyspace, Ticket};
 use crate::storage::{Board, Log, Shutdown};
 
+type Preparation = Box<dyn Fn(&Config) -> anyhow::Result<()> + Send + Sync>;
+
 pub struct Engine {
     pub keyspace: Keyspace,
     pub log: Arc<Log>,
@@ -50,6 +52,7 @@ pub struct Engine {
     /// The settings for those outside a turn. Inside one, `Db::config` is free.
     config: watch::Sender<Arc<Config>>,
     pauses: watch::Sender<Pauses>,
+    on_new_settings: OnceLock<Preparation>,
     stopping: watch::Sender<bool>,
 }
 
@@ -75,6 +78,7 @@ impl Engine {
             clock: Box::new(clock),
             config: watch::Sender::new(config),
             pauses: watch::Sender::default(),
+            on_new_settings: OnceLock::new(),
             stopping: watch::Sender::new(false),
         }
     }
@@ -90,6 +94,16 @@ impl Engine {
 
     pub fn config_changes(&self) -> watch::Receiver<Arc<Config>> {
         self.config.subscribe()
+    }
+
+    /// Registers the server's part in CONFIG SET, which may fail: opening the ports that new settings name.
+    pub fn on_new_settings(&self, prepare: impl Fn(&Config) -> anyhow::Result<()> + Send + Sync + 'static) {
+        assert!(self.on_new_settings.set(Box::new(prepare)).is_ok(), "an engine has one server");
+    }
+
+    /// If this succeeds, `reconfigure` must follow.
+    pub fn prepare_for(&self, config: &Config) -> anyhow::Result<()> {
+        self.on_new_settings.get().map_or(Ok(()), |prepare| prepare(config))
     }
 
     /// For exclusive work.

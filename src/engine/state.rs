@@ -78,7 +78,9 @@ fn restore_flags(engine: &Engine, db: &mut Db, letters: &[u8]) -> Result<()> {
     let is_overridden = match config.sources.origin(NOTIFY_FLAGS) {
         None | Some(Origin::Stored) => false,
         Some(Origin::ConfigSet) => db.conditions().contains(Conditions::LOADING),
-        Some(Origin::File { .. } | Origin::CommandLine) => !config.notify_keyspace_events.is_empty(),
+        Some(Origin::File { .. } | Origin::Environment | Origin::CommandLine) => {
+            !config.notify_keyspace_events.is_empty()
+        }
     };
     if !is_overridden {
         config.notify_keyspace_events = flags;

@@ -39,7 +39,8 @@ pub async fn serve(engine: Arc<Engine>, mut stream: impl AsyncRead + AsyncWrite 
         Err(refusal) => {
             reply.error(refusal.text());
             // The client is turned away whether or not it hears why.
-            return drop(stream.write_all_buf(&mut reply.output).await);
+            let _ = stream.write_all_buf(&mut reply.output).await;
+            return drop(stream.flush().await);
         }
     };
     let mut connection = Connection {
@@ -172,6 +173,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             }
         }
         self.send(cx)?;
+        // TLS holds back what the socket does not take at once.
+        let is_flushed = Pin::new(&mut self.stream).poll_flush(cx)?.is_ready();
         if self.next == Next::Answer && !self.session.is_blocked() {
             (self.next, self.wait_timer) = (Next::Others, None);
         }
@@ -190,8 +193,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 Step::End
             }
             Next::Answer if is_due(&mut self.wait_timer, cx) => Step::TimeOut,
-            Next::Input if self.input_ended && self.reply.output.is_empty() => Step::End,
-            Next::Close if self.reply.output.is_empty() => Step::End,
+            Next::Input if self.input_ended && is_flushed && self.reply.output.is_empty() => Step::End,
+            Next::Close if is_flushed && self.reply.output.is_empty() => Step::End,
             _ => return Poll::Pending,
         }))
     }

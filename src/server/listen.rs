@@ -1,22 +1,22 @@
-//! Listening sockets, and the admission of what they accept.
+//! The set of listening sockets, which follows the settings, and the tasks that accept on them.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream, UnixListener};
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
+use tokio::task::AbortHandle;
 use tracing::{info, warn};
 
-use super::connection;
+use super::tls::Handshakes;
+use super::{connection, sockets};
 use crate::config::Config;
 use crate::engine::{Engine, Peer};
 
@@ -31,25 +31,28 @@ pub struct Listeners {
 
 pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
     let config = engine.config();
-    let tcp = bind_all(&config)?;
+    let mut ports = Ports { engine: Arc::clone(engine), runtime: Handle::current(), open: Vec::new() };
+    ports.follow(&config, false)?;
     let unix_path = (!config.unixsocket.is_empty()).then(|| std::path::absolute(&config.unixsocket)).transpose()?;
-    ensure!(!tcp.is_empty() || unix_path.is_some(), "there is nothing to listen on: check port, bind and unixsocket");
-    let unix = unix_path.as_ref().map(|path| bind_unix(&config).with_context(|| format!("cannot listen on {path:?}")));
-    let unix = unix.transpose()?;
-    for listener in tcp {
-        let settings = Arc::clone(engine);
-        tokio::spawn(accept_all(Arc::clone(engine), move |cx| {
-            let (stream, address) = ready!(listener.poll_accept(cx))?;
-            Poll::Ready(prepare_tcp(&stream, address, &settings.config()).map(|peer| (peer, stream)))
-        }));
+    ensure!(
+        !ports.open.is_empty() || unix_path.is_some(),
+        "there is nothing to listen on: check port, tls-port, bind and unixsocket"
+    );
+    if let Some(path) = &unix_path {
+        let listener = sockets::bind_unix(&config).with_context(|| format!("cannot listen on {path:?}"))?;
+        let (address, engine) = (format!("{}:0", config.unixsocket), Arc::clone(engine));
+        let peer = Peer { local_address: address.clone(), address, is_local: true, is_unix: true, ..Peer::default() };
+        tokio::spawn(async move {
+            answering(&engine).await;
+            loop {
+                let (stream, _) = accept(|cx| listener.poll_accept(cx)).await;
+                let peer = Peer { fd: stream.as_raw_fd(), ..peer.clone() };
+                tokio::spawn(connection::serve(Arc::clone(&engine), stream, peer));
+            }
+        });
     }
-    if let Some(listener) = unix {
-        let address = format!("{}:0", config.unixsocket);
-        let peer = Peer { local_address: address.clone(), address, fd: 0, is_local: true, is_unix: true };
-        tokio::spawn(accept_all(Arc::clone(engine), move |cx| {
-            listener.poll_accept(cx).map_ok(|(stream, _)| (Peer { fd: stream.as_raw_fd(), ..peer.clone() }, stream))
-        }));
-    }
+    let ports = Mutex::new(ports);
+    engine.on_new_settings(move |config| ports.lock().change(config));
     Ok(Listeners { unix_path })
 }
 
@@ -58,9 +61,17 @@ pub fn announce(config: &Config) {
     if config.port != 0 {
         info!(port = config.port, "Ready to accept connections tcp");
     }
+    if config.tls_port != 0 {
+        info!(port = config.tls_port, "Ready to accept connections tls");
+    }
     if !config.unixsocket.is_empty() {
         info!(path = config.unixsocket, "Ready to accept connections unix");
     }
+}
+
+/// Waits until clients are let in. A short load is better waited for than answered with LOADING.
+pub async fn answering(engine: &Engine) {
+    engine.board.until(|status| status.loading.is_none_or(|loading| loading.loaded_bytes >= LONG_LOAD)).await;
 }
 
 impl Drop for Listeners {
@@ -71,15 +82,128 @@ impl Drop for Listeners {
     }
 }
 
-async fn accept_all<S>(engine: Arc<Engine>, mut accept: impl FnMut(&mut task::Context) -> Poll<io::Result<(Peer, S)>>)
-where
-    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-{
-    // A short load is better waited for than answered with LOADING.
-    engine.board.until(|status| status.loading.is_none_or(|loading| loading.loaded_bytes >= LONG_LOAD)).await;
+/// The TCP listeners.
+struct Ports {
+    engine: Arc<Engine>,
+    runtime: Handle,
+    open: Vec<Listener>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Endpoint {
+    service: Service,
+    /// As `bind` has it.
+    address: String,
+    port: u16,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Service {
+    Plain,
+    Tls,
+}
+
+/// Dropping it closes the socket at once, so that the port can be bound again.
+struct Listener {
+    endpoint: Endpoint,
+    socket: Arc<Mutex<Option<TcpListener>>>,
+    task: AbortHandle,
+}
+
+impl Ports {
+    /// Listens as the new settings say, or else as before.
+    fn change(&mut self, config: &Config) -> Result<()> {
+        let old = self.engine.config();
+        if endpoints(config) == endpoints(&old) {
+            return Ok(());
+        }
+        self.follow(config, true).inspect_err(|_| {
+            if let Err(error) = self.follow(&old, false) {
+                warn!("Cannot listen as before: {error:#}");
+            }
+        })
+    }
+
+    /// Settings that are `pending` are not yet in force, and no client is accepted until they are.
+    fn follow(&mut self, config: &Config, is_pending: bool) -> Result<()> {
+        let _runtime = self.runtime.enter();
+        let mut wanted = endpoints(config);
+        self.open.retain(|listener| wanted.contains(&listener.endpoint));
+        wanted.retain(|endpoint| self.open.iter().all(|listener| listener.endpoint != *endpoint));
+        for endpoint in wanted {
+            let Endpoint { address, port, .. } = &endpoint;
+            match sockets::bind_tcp(address.trim_start_matches('-'), *port, config) {
+                Ok(socket) => self.open.push(Listener::start(&self.engine, endpoint, socket, is_pending)?),
+                // A leading hyphen marks an address that the machine need not have.
+                Err(error) if address.starts_with('-') && error.kind() != ErrorKind::AddrInUse => {
+                    info!(address, %error, "Skipped an optional address");
+                }
+                Err(error) => return Err(error).context(format!("cannot listen on {address:?}, port {port}")),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn endpoints(config: &Config) -> Vec<Endpoint> {
+    let mut endpoints = Vec::new();
+    for (service, addresses, port) in
+        [(Service::Plain, &config.bind, config.port), (Service::Tls, &config.bind, config.tls_port)]
+    {
+        let addresses = addresses.iter().filter(|_| port != 0).cloned();
+        endpoints.extend(addresses.map(|address| Endpoint { service, address, port }));
+    }
+    endpoints
+}
+
+impl Listener {
+    fn start(engine: &Arc<Engine>, endpoint: Endpoint, socket: TcpListener, is_pending: bool) -> io::Result<Listener> {
+        let socket = Arc::new(Mutex::new(Some(socket)));
+        let (shared, engine, mut settings) = (Arc::clone(&socket), Arc::clone(engine), engine.config_changes());
+        let mut admit = admission(endpoint.service, Arc::clone(&engine))?;
+        let task = tokio::spawn(async move {
+            if is_pending {
+                drop(settings.changed().await);
+            }
+            answering(&engine).await;
+            loop {
+                let (peer, stream) = accept(|cx| {
+                    let (stream, address) =
+                        ready!(shared.lock().as_ref().map_or(Poll::Pending, |s| s.poll_accept(cx)))?;
+                    Poll::Ready(sockets::prepare_tcp(&stream, address, &engine.config()).map(|peer| (peer, stream)))
+                })
+                .await;
+                admit(stream, peer);
+            }
+        });
+        Ok(Listener { endpoint, socket, task: task.abort_handle() })
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.task.abort();
+        self.socket.lock().take();
+    }
+}
+
+/// What is done with each connection.
+fn admission(service: Service, engine: Arc<Engine>) -> io::Result<Box<dyn FnMut(TcpStream, Peer) + Send>> {
+    Ok(match service {
+        Service::Plain => {
+            Box::new(move |stream, peer| _ = tokio::spawn(connection::serve(Arc::clone(&engine), stream, peer)))
+        }
+        Service::Tls => {
+            let mut handshakes = Handshakes::new()?;
+            Box::new(move |stream, peer| handshakes.start(&engine, stream, peer))
+        }
+    })
+}
+
+async fn accept<T>(mut poll: impl FnMut(&mut task::Context) -> Poll<io::Result<T>>) -> T {
     loop {
-        match std::future::poll_fn(&mut accept).await {
-            Ok((peer, stream)) => _ = tokio::spawn(connection::serve(Arc::clone(&engine), stream, peer)),
+        match std::future::poll_fn(&mut poll).await {
+            Ok(accepted) => return accepted,
             Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}
             Err(error) => {
                 warn!(%error, "Cannot accept a connection");
@@ -87,72 +211,4 @@ where
             }
         }
     }
-}
-
-fn bind_all(config: &Config) -> Result<Vec<TcpListener>> {
-    let mut listeners = Vec::new();
-    for address in config.bind.iter().filter(|_| config.port != 0) {
-        match bind_tcp(address.trim_start_matches('-'), config) {
-            Ok(listener) => listeners.push(listener),
-            // A leading hyphen marks an address that the machine need not have.
-            Err(error) if address.starts_with('-') && error.kind() != ErrorKind::AddrInUse => {
-                info!(address, %error, "Skipped an optional address");
-            }
-            Err(error) => return Err(error).context(format!("cannot listen on {address:?}, port {}", config.port)),
-        }
-    }
-    Ok(listeners)
-}
-
-fn bind_tcp(host: &str, config: &Config) -> io::Result<TcpListener> {
-    let address = match host {
-        "*" => SocketAddr::new(Ipv4Addr::UNSPECIFIED.into(), config.port),
-        "::*" => SocketAddr::new(Ipv6Addr::UNSPECIFIED.into(), config.port),
-        // As in Redis, a name stands for its IPv4 address.
-        _ => {
-            (host, config.port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(ErrorKind::AddrNotAvailable)?
-        }
-    };
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(true)?;
-    }
-    socket.set_reuse_address(true)?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(config.tcp_backlog.try_into().unwrap_or(i32::MAX))?;
-    TcpListener::from_std(socket.into())
-}
-
-fn bind_unix(config: &Config) -> io::Result<UnixListener> {
-    let path = &config.unixsocket;
-    // A killed server leaves its socket behind. Any other kind of file is not ours to remove.
-    if fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket()) {
-        fs::remove_file(path)?;
-    }
-    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&socket2::SockAddr::unix(path)?)?;
-    if config.unixsocketperm != 0 {
-        fs::set_permissions(path, Permissions::from_mode(config.unixsocketperm))?;
-    }
-    socket.listen(config.tcp_backlog.try_into().unwrap_or(i32::MAX))?;
-    UnixListener::from_std(socket.into())
-}
-
-fn prepare_tcp(stream: &TcpStream, address: SocketAddr, config: &Config) -> io::Result<Peer> {
-    stream.set_nodelay(true)?;
-    if config.tcp_keepalive > 0 {
-        // The kernel takes no longer time than this.
-        let idle = config.tcp_keepalive.min(i16::MAX as u64);
-        let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(idle)).with_retries(3);
-        SockRef::from(stream).set_tcp_keepalive(&keepalive.with_interval(Duration::from_secs(idle.div_ceil(3))))?;
-    }
-    Ok(Peer {
-        address: address.to_string(),
-        local_address: stream.local_addr()?.to_string(),
-        fd: stream.as_raw_fd(),
-        is_local: [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()].contains(&address.ip()),
-        is_unix: false,
-    })
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 
+use super::dial;
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::config::Config;
@@ -28,7 +28,7 @@ pub async fn send(migration: &mut Migration, config: Arc<Config>) {
 }
 
 async fn converse(migration: &mut Migration, config: Arc<Config>) -> Result<()> {
-    let mut link = Link::open(&migration.destination).await?;
+    let mut link = Link::open(&migration.destination, &config).await?;
     let (mut parcels, replace) = (std::mem::take(&mut migration.parcels).into_iter(), migration.destination.replace);
     while parcels.len() > 0 {
         let (batch, config): (Vec<_>, _) = (parcels.by_ref().take(BATCH).collect(), Arc::clone(&config));
@@ -56,17 +56,17 @@ fn restore_requests(batch: Vec<(Entry, Millis)>, replace: bool, config: &Config)
 }
 
 struct Link {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<dial::Stream>,
     patience: Duration,
 }
 
 impl Link {
     /// No key is sent before the destination has accepted the password and the database.
-    async fn open(destination: &Destination) -> Result<Link> {
+    async fn open(destination: &Destination, config: &Config) -> Result<Link> {
         let host = str::from_utf8(&destination.host).or(Err(CANNOT_WRITE))?;
         let port: u16 =
             str::from_utf8(&destination.port).ok().and_then(|port| port.parse().ok()).ok_or(CANNOT_WRITE)?;
-        let connecting = async { TcpStream::connect((host, port)).await.and_then(|s| s.set_nodelay(true).and(Ok(s))) };
+        let connecting = dial::connect(host, port, config.tls.as_ref().filter(|_| config.tls_cluster));
         let stream = within(destination.patience, connecting).await.or(Err(CANNOT_WRITE))?;
         let mut link = Link { stream: BufReader::new(stream), patience: destination.patience };
         if !destination.credentials.is_empty() {
@@ -87,7 +87,7 @@ impl Link {
         while !bytes.is_empty() {
             within(self.patience, self.stream.write_buf(&mut bytes)).await.or(Err(CANNOT_WRITE))?;
         }
-        Ok(())
+        within(self.patience, self.stream.flush()).await.or(Err(CANNOT_WRITE))
     }
 
     /// Reads a reply, which is `None` if it is OK.

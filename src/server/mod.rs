@@ -3,13 +3,16 @@
 mod check;
 mod chores;
 mod connection;
+pub mod dial;
 mod keeper;
 mod limits;
 mod listen;
 mod logging;
 mod migrate;
 mod release;
+mod sockets;
 mod timers;
+mod tls;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -33,6 +36,7 @@ pub fn run(mut config: Config) -> Result<()> {
     let log_level = logging::start(&config);
     info!("keybell {} is starting, and answers as Redis {}", crate::VERSION, crate::REDIS_VERSION);
     std::env::set_current_dir(&config.dir).with_context(|| format!("cannot use the directory {:?}", config.dir))?;
+    config.load_tls().context("cannot set up TLS")?;
     limits::make_room_for_clients(&mut config);
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     let workers = NonZero::new(config.workers).map_or_else(cores, NonZero::get);
