@@ -8,6 +8,9 @@ pub type Millis = i64;
 /// The due time of something that has no deadline.
 pub const NEVER: Millis = Millis::MAX;
 
+/// Tells the time.
+pub type Clock = std::sync::Arc<dyn Fn() -> Time + Send + Sync>;
+
 /// A moment on the wall clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time {

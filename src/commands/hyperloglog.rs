@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::collections::hyperloglog::{self, Fault, Registers, Sketch};
 use crate::collections::string::Str;
+use crate::keyspace::Conditions;
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "hyperloglog", categories: category::HYPERLOGLOG, rows: &[
@@ -68,6 +69,9 @@ fn count_one(db: &mut Db, key: Key) -> Result<i64> {
         return Ok(count);
     }
     let count = sketch.count()?;
+    if db.conditions().contains(Conditions::LOG_FAILS) {
+        return Ok(count);
+    }
     db.change::<Str, _>(key, |value, change| {
         hyperloglog::store_count(value, count);
         change.report_silently();

@@ -161,9 +161,10 @@ settings! {
         auto_aof_rewrite_min_size: usize = "67108864", Size::at_least(0), Works;
         /// Load an append-only file that a crash has torn, and cut off its tail.
         aof_load_truncated: bool = "yes", YesNo, Works;
-        aof_load_corrupt_tail_max_size: u64 = "0", Int(0, I64), Dormant;
+        /// Cut off damage that lies within this many bytes of the append-only file's end, and keep the original.
+        aof_load_corrupt_tail_max_size: u64 = "0", Int(0, I64), Works;
         aof_use_rdb_preamble: bool = "yes", YesNo, NoEffect;
-        aof_timestamp_enabled: bool = "no", YesNo, Dormant;
+        aof_timestamp_enabled: bool = "no", YesNo, NoEffect;
         no_appendfsync_on_rewrite: bool = "no", YesNo, NoEffect;
     }
 

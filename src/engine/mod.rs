@@ -31,7 +31,7 @@ pub use self::session::{Answer, Deferred, Session};
 pub use self::table::{Command, CommandTable};
 pub use self::transaction::Transaction;
 pub use self::turn::{Next, Turn};
-use crate::clock::Time;
+use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::keyspace::{Db, Keyspace, Ticket};
 use crate::storage::{Board, Log, Shutdown};
@@ -48,7 +48,7 @@ pub struct Engine {
     /// Forty random hexadecimal digits, by which monitors notice a restart.
     pub run_id: String,
     pub eviction: Eviction,
-    clock: Box<dyn Fn() -> Time + Send + Sync>,
+    clock: Clock,
     /// The settings for those outside a turn. Inside one, `Db::config` is free.
     config: watch::Sender<Arc<Config>>,
     pauses: watch::Sender<Pauses>,
@@ -64,10 +64,10 @@ impl Engine {
         threads: usize,
         clock: impl Fn() -> Time + Send + Sync + 'static,
     ) -> Engine {
-        let config = Arc::new(config);
+        let (config, clock) = (Arc::new(config), Arc::new(clock) as Clock);
         let keyspace = Keyspace::new(Arc::clone(&config), threads);
         Engine {
-            log: Arc::new(Log::new(Arc::clone(&keyspace.journal))),
+            log: Arc::new(Log::new(Arc::clone(&keyspace.journal), Arc::clone(&clock))),
             board: Board::default(),
             keyspace,
             commands,
@@ -75,7 +75,7 @@ impl Engine {
             started: clock(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             eviction: Eviction::default(),
-            clock: Box::new(clock),
+            clock,
             config: watch::Sender::new(config),
             pauses: watch::Sender::default(),
             on_new_settings: OnceLock::new(),

@@ -7,12 +7,15 @@ use bytes::Buf;
 use super::row::{ADMIN, Handler, PUBSUB};
 use super::turn::{Request, Window};
 use super::{Context, Engine, Session, state};
+use crate::clock::Time;
 use crate::protocol::request::Limits;
 use crate::protocol::{Args, Reply};
 
 /// What one run of records leaves for the next.
 #[derive(Default)]
 pub struct Replay {
+    /// When the next records were made, if that is known. It dates what they do not, such as a consumer's last read.
+    pub time: Option<Time>,
     session: Session,
     reply: Reply,
 }
@@ -22,6 +25,7 @@ impl Replay {
     /// give other data than the log's writer had. For a thread of its own.
     pub fn apply(&mut self, engine: &Engine, mut records: &[u8]) -> Result<()> {
         let mut db = engine.enter_alone();
+        self.time.inspect(|&time| db.set_time(time));
         db.start_replay();
         db.select(self.session.database);
         let mut context = Context { engine, db, session: &mut self.session };

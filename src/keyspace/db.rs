@@ -145,6 +145,11 @@ impl Db<'_> {
     }
 
     #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.conditions.contains(Conditions::REPLAYING)
+    }
+
+    #[inline]
     pub fn conditions(&self) -> Conditions {
         self.conditions
     }

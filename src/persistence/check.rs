@@ -25,6 +25,9 @@ pub fn check(engine: &Engine, disk: Arc<dyn Disk>, repair: bool, report: &mut dy
     }
     let log = Loader::new(engine).read(&directory, source, repair)?;
     writeln!(report, "{} keys can be loaded", engine.enter_alone().total_key_count())?;
+    if let Some(time) = log.as_ref().and_then(|log| log.end.time) {
+        writeln!(report, "The last of it was written {} s ago", time.until(engine.now()).as_secs())?;
+    }
     if let Some(dump) = survey.dump.as_ref().filter(|_| !matches!(source, Source::Dump(_))) {
         let verdict = match rdb::check(&mut BufReader::new(dump.file.reader(0)), &config) {
             Ok(summary) => format!("holds {} keys", summary.keys),
@@ -37,12 +40,12 @@ pub fn check(engine: &Engine, disk: Arc<dyn Disk>, repair: bool, report: &mut dy
     };
     if repair {
         writeln!(report, "{flaw}")?;
-        for segment in &segments[flaw.segment..] {
-            writeln!(report, "Kept the original as {}", directory.keep_copy(segment)?.display())?;
+        for copy in directory.keep_originals(&segments, &flaw)? {
+            writeln!(report, "Kept the original as {}", copy.display())?;
         }
         directory.cut(&mut segments, &flaw)?;
         writeln!(report, "Repaired: the log now ends there")?;
-    } else if flaw.is_torn && config.aof_load_truncated {
+    } else if flaw.is_tolerated(&config) {
         writeln!(report, "{flaw}. The next start cuts it off\nOK")?;
     } else {
         bail!("{flaw}. `keybell check --repair` cuts it there, and keeps the original");

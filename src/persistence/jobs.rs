@@ -15,6 +15,8 @@ use crate::storage::{Job, Manifest, Segment, Shutdown, Task};
 
 /// A job that has failed is not started again by itself before a pause, which doubles up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// No write waits for a compaction, and each attempt adds a segment and may fill the disk for a moment.
+const LONGEST_COMPACTION_PAUSE: Duration = Duration::from_secs(3600);
 
 impl Keeper {
     /// Does one thing that is asked for or due, and says whether there was any.
@@ -31,8 +33,8 @@ impl Keeper {
     fn due(&self) -> Option<Task> {
         let (config, now) = (self.engine.config(), self.engine.now());
         let (status, log) = (self.engine.board.status().clone(), self.engine.log.status());
-        let has_rested = |job: Job| {
-            let pause = |failures: u64| LONGEST_PAUSE.min(Duration::from_secs(1 << failures.min(8)));
+        let has_rested = |job: Job, longest: Duration| {
+            let pause = |failures: u64| longest.min(Duration::from_secs(1 << failures.min(16)));
             job.failures_in_a_row.checked_sub(1).is_none_or(|failures| job.last_end.until(now) >= pause(failures))
         };
         let percentage = config.auto_aof_rewrite_percentage;
@@ -41,7 +43,8 @@ impl Keeper {
             && log.size - log.base_size
                 >= (log.base_size.saturating_mul(percentage) / 100).max(Segment::HEADER_LEN + 1);
         // A snapshot would only take the last room from a log that cannot be written.
-        if config.appendonly && has_rested(status.rewrite) && (!log.is_sound || has_grown && log.error.is_none()) {
+        let must_compact = has_grown && log.error.is_none() && has_rested(status.rewrite, LONGEST_COMPACTION_PAUSE);
+        if config.appendonly && (must_compact || !log.is_sound && has_rested(status.rewrite, LONGEST_PAUSE)) {
             return Some(Task::Rewrite);
         }
         let elapsed = status.last_save.until(now).as_secs();
@@ -50,7 +53,7 @@ impl Keeper {
             self.engine.keyspace.journal.conditions().contains(Conditions::SAVES_FAIL) && !config.save.is_empty();
         let is_due = has_failed
             || needed.is_some_and(|needed| self.engine.enter_alone().changes() - status.saved_changes >= needed);
-        (is_due && has_rested(status.save)).then_some(Task::Save)
+        (is_due && has_rested(status.save, LONGEST_PAUSE)).then_some(Task::Save)
     }
 
     /// Says whether it succeeded.
@@ -159,7 +162,9 @@ impl Keeper {
             let proceed = |_| self.is_shutting_down || engine.board.status().shutdown.is_none();
             rdb::save(snapshot, Walk::Beside(&engine.keyspace), &engine.config(), &aux, file, proceed)?;
             // A restart prefers the log, so a power cut must not leave that behind the snapshot.
-            engine.log.sync();
+            if task == Task::Save {
+                engine.log.sync();
+            }
             Ok(())
         });
         Ok((given, size.with_context(|| format!("cannot write {}", path.display()))?))

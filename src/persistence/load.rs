@@ -31,7 +31,7 @@ impl Keeper {
         let log = loader.read(&self.directory, source, config.appendonly)?;
         if let Some(flaw) = log.as_ref().and_then(|log| log.end.flaw.as_ref()) {
             let advice = "`keybell check --repair` cuts it there, and keeps the original";
-            ensure!(flaw.is_torn && config.aof_load_truncated, "{flaw}. {advice}");
+            ensure!(flaw.is_tolerated(&config), "{flaw}. {advice}");
             warn!("{flaw}: cutting it off");
         }
         self.take_over(&survey, source, log).with_context(|| {
@@ -66,6 +66,7 @@ impl Keeper {
     fn take_over(&mut self, survey: &Survey, source: Source, loaded: Option<LoadedLog>) -> Result<()> {
         let keeps_log = self.engine.config().appendonly;
         (self.manifest, self.imported) = (survey.manifest.clone(), survey.fingerprints()?);
+        self.directory.remove_draft();
         if let Some(manifest) = &self.manifest {
             let dump = survey.dump.as_ref().and_then(Dump::stamp).filter(|stamp| stamp.lineage == manifest.lineage);
             self.stamp.lineage = manifest.lineage;
@@ -92,6 +93,11 @@ impl Keeper {
         // The last process may have been killed between replacing the manifest and syncing that.
         self.directory.disk.sync_dir(&self.directory.log_dir)?;
         if let Some(flaw) = &log.end.flaw {
+            // A crash seldom leaves frames after a flaw, so somebody may want to look at them.
+            if flaw.has_sequel || !flaw.is_torn {
+                let copies = self.directory.keep_originals(&log.segments, flaw)?;
+                warn!(?copies, "Kept the log as it was before the cut");
+            }
             self.directory.cut(&mut log.segments, flaw)?;
         }
         self.directory.sweep(Some(manifest));
@@ -103,13 +109,8 @@ impl Keeper {
     /// A snapshot that has just been loaded serves as the base. Copying it is quicker than writing one.
     fn start_log(&mut self, base: Option<&dyn File>) -> io::Result<()> {
         let (segment, mut manifest) = self.next_segment()?;
-        let copy = |base: &dyn File| {
-            let mut reader = BufReader::with_capacity(READ_SIZE, base.reader(0));
-            self.directory
-                .disk
-                .replace(&self.directory.base_path(manifest.first), |copy| io::copy(&mut reader, copy).map(drop))
-        };
-        let base_size = base.map_or(Ok(0), copy)?;
+        let path = self.directory.base_path(manifest.first);
+        let base_size = base.map_or(Ok(0), |base| self.directory.disk.copy(base, &path))?;
         manifest.has_base = base.is_some();
         self.commit(Some(manifest))?;
         let _alone = self.engine.enter_alone();
@@ -162,8 +163,9 @@ impl<'e> Loader<'e> {
             self.snapshot(&path, &mut BufReader::with_capacity(READ_SIZE, base.reader(0)))?;
         }
         let mut replay = Replay::default();
-        let end = scan(&segments, manifest.offset, |records, size| {
+        let end = scan(&segments, manifest.offset, |records, time, size| {
             self.advance_to(self.loaded + size);
+            replay.time = Some(time);
             replay.apply(self.engine, records)
         })?;
         Ok(LoadedLog { segments, end, base_size })

@@ -127,11 +127,21 @@ impl Directory {
         Ok(())
     }
 
-    /// Copies a segment to a name of its own, which is returned.
-    pub fn keep_copy(&self, segment: &Segment) -> io::Result<PathBuf> {
-        let path = self.free_name(&with_suffix(&segment.path, ".original"))?;
-        self.disk.replace(&path, |copy| io::copy(&mut segment.file.reader(0), copy).map(drop))?;
-        Ok(path)
+    /// Copies the segments that a cut at `flaw` would change, and returns the copies' names.
+    pub fn keep_originals(&self, segments: &[Segment], flaw: &Flaw) -> io::Result<Vec<PathBuf>> {
+        let keep = |segment: &Segment| {
+            let path = self.free_name(&with_suffix(&segment.path, ".original"))?;
+            self.disk.copy(&*segment.file, &path).map(|_| path)
+        };
+        segments[flaw.segment..].iter().map(keep).collect()
+    }
+
+    /// Removes the snapshot that a process was writing when it ended.
+    pub fn remove_draft(&self) {
+        if self.is_writable {
+            // Usually there is none.
+            let _ = self.disk.remove(&with_suffix(&self.dump_path, ".tmp"));
+        }
     }
 
     /// `wanted`, with a number after it if that is taken.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, BufReader, ErrorKind, IoSlice};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::time::SystemTime;
 
 /// Syncing a long file as it grows keeps the log's own syncs from queueing behind all of it.
 const SYNC_EVERY: u64 = 32 << 20;
+const COPY_STEP: usize = 256 * 1024;
 
 /// A new, renamed or removed name may be undone by a power cut until `sync_dir`.
 pub trait Disk: Send + Sync {
@@ -68,6 +69,11 @@ impl dyn Disk {
         }
         self.sync_dir(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
         Ok(writer.at)
+    }
+
+    /// As `replace`, with the bytes of `source`.
+    pub fn copy(&self, source: &dyn File, path: &Path) -> io::Result<u64> {
+        self.replace(path, |copy| io::copy(&mut BufReader::with_capacity(COPY_STEP, source.reader(0)), copy).map(drop))
     }
 }
 

@@ -7,6 +7,7 @@ use bytes::{Buf, BufMut};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{File, Token};
+use crate::clock::Time;
 
 pub const VERSION: u32 = 1;
 const MAGIC: &[u8; 12] = b"keybell log\n";
@@ -43,21 +44,25 @@ pub struct FrameHeader {
     pub offset: u64,
     /// All before this offset was on the disk when the frame was made, so no power cut explains a flaw there.
     pub synced: u64,
+    /// When it was made, which is the time that a replay gives its records.
+    pub time: Time,
     checksum: u64,
 }
 
 impl FrameHeader {
-    pub const LEN: usize = 40;
+    pub const LEN: usize = 48;
 
-    pub fn new(records: &[u8], offset: u64, synced: u64, seed: u64) -> FrameHeader {
-        FrameHeader { len: records.len() as u64, offset, synced, checksum: xxh3_64_with_seed(records, seed) }
+    pub fn new(records: &[u8], offset: u64, synced: u64, time: Time, seed: u64) -> FrameHeader {
+        FrameHeader { len: records.len() as u64, offset, synced, time, checksum: xxh3_64_with_seed(records, seed) }
     }
 
     pub fn encode(&self, seed: u64) -> [u8; Self::LEN] {
         let mut bytes = [0; Self::LEN];
         let (mut start, fields) = bytes.split_at_mut(8);
         let mut rest = &mut *fields;
-        [self.len, self.offset, self.synced, self.checksum].into_iter().for_each(|field| rest.put_u64_le(field));
+        for field in [self.len, self.offset, self.synced, self.time.millis() as u64, self.checksum] {
+            rest.put_u64_le(field);
+        }
         start.put_slice(MARKER);
         start.put_u32_le(xxh3_64_with_seed(fields, seed) as u32);
         bytes
@@ -67,8 +72,9 @@ impl FrameHeader {
     pub fn decode(bytes: &[u8], seed: u64) -> Option<FrameHeader> {
         let bytes = bytes.get(..Self::LEN)?;
         let mut fields = &bytes[8..];
-        let [len, offset, synced, checksum] = std::array::from_fn(|_| fields.get_u64_le());
-        Some(FrameHeader { len, offset, synced, checksum }).filter(|header| header.encode(seed) == bytes)
+        let [len, offset, synced, millis, checksum] = std::array::from_fn(|_| fields.get_u64_le());
+        let time = Time::from_millis(millis as i64);
+        Some(FrameHeader { len, offset, synced, time, checksum }).filter(|header| header.encode(seed) == bytes)
     }
 
     pub fn describes(&self, records: &[u8], seed: u64) -> bool {

@@ -15,6 +15,7 @@ use tracing::{info, warn};
 
 use super::frame::FrameHeader;
 use super::{File, Segment};
+use crate::clock::{Clock, Time};
 use crate::config::AppendFsync;
 use crate::keyspace::{Conditions, Journal};
 use crate::memory::Exemption;
@@ -26,6 +27,7 @@ const LARGEST_SPARE: usize = 1 << 20;
 
 pub struct Log {
     journal: Arc<Journal>,
+    clock: Clock,
     /// Output may leave if the records that it could reflect end before this offset.
     limit: AtomicU64,
     state: Mutex<State>,
@@ -91,8 +93,9 @@ pub struct LogStatus {
 
 /// What connections use.
 impl Log {
-    pub fn new(journal: Arc<Journal>) -> Log {
-        Log { journal, limit: u64::MAX.into(), state: Mutex::default(), progress: Notify::new(), work: Condvar::new() }
+    pub fn new(journal: Arc<Journal>, clock: Clock) -> Log {
+        let (state, progress, work) = Default::default();
+        Log { journal, clock, limit: u64::MAX.into(), state, progress, work }
     }
 
     /// Says whether output that could reflect the records before `offset` may leave, after writing them if need be.
@@ -220,7 +223,7 @@ impl Log {
         self.sync();
         let mut state = self.state.lock();
         if state.error().is_none() && state.segment.as_ref().is_some_and(|segment| segment.size > Segment::HEADER_LEN) {
-            state.queue(Vec::new());
+            state.queue(Vec::new(), (self.clock)());
             self.write(&mut state);
         }
     }
@@ -256,15 +259,13 @@ impl Log {
     pub fn keep_syncing(&self) -> ! {
         let (mut state, mut next_sync) = (self.state.lock(), Instant::now());
         loop {
-            let can_sync = state.written > state.synced && state.sync_error.is_none();
-            let is_due = state.syncs_regularly && next_sync <= Instant::now();
-            if can_sync && (is_due || state.syncs_always || state.sync_wanted > state.synced) {
+            if state.wants_sync(next_sync <= Instant::now()) {
                 next_sync = Instant::now() + SYNC_INTERVAL;
                 self.sync_written(&mut state);
             } else if state.write_error.is_some() {
                 self.work.wait_for(&mut state, RETRY_INTERVAL);
                 self.write(&mut state);
-            } else if can_sync && state.syncs_regularly {
+            } else if state.wants_sync(true) {
                 self.work.wait_until(&mut state, next_sync);
             } else {
                 self.work.wait(&mut state);
@@ -272,10 +273,19 @@ impl Log {
         }
     }
 
+    /// One round of `keep_syncing`, for a caller that keeps the time itself.
+    pub fn sync_if_due(&self, interval_has_passed: bool) {
+        let mut state = self.state.lock();
+        self.write(&mut state);
+        if state.wants_sync(interval_has_passed) {
+            self.sync_written(&mut state);
+        }
+    }
+
     fn make_frame(&self, state: &mut State) {
         if state.segment.is_some() && self.journal.end() > state.framed() {
             let records = self.journal.exchange(std::mem::take(&mut state.spare));
-            state.queue(records);
+            state.queue(records, (self.clock)());
         }
     }
 
@@ -346,6 +356,11 @@ impl State {
         self.write_error.as_ref().or(self.sync_error.as_ref().map(|(error, _)| error))
     }
 
+    fn wants_sync(&self, interval_has_passed: bool) -> bool {
+        let is_due = self.syncs_always || self.syncs_regularly && interval_has_passed || self.sync_wanted > self.synced;
+        is_due && self.written > self.synced && self.sync_error.is_none()
+    }
+
     fn is_synced(&self, offset: u64) -> bool {
         self.is_listed && self.synced >= offset
     }
@@ -359,10 +374,10 @@ impl State {
         self.unwritten.back().map_or(self.written, |frame| frame.end)
     }
 
-    fn queue(&mut self, records: Vec<u8>) {
+    fn queue(&mut self, records: Vec<u8>, time: Time) {
         let (offset, len) = (self.framed(), records.len() as u64);
         let segment = self.segment.as_mut().expect("the log is on");
-        let header = FrameHeader::new(&records, offset, self.synced, segment.seed).encode(segment.seed);
+        let header = FrameHeader::new(&records, offset, self.synced, time, segment.seed).encode(segment.seed);
         self.unwritten.push_back(Frame {
             file: Arc::clone(&segment.file),
             at: segment.size,

@@ -42,16 +42,24 @@ impl Manifest {
 
     /// `None` stands for a directory with no log.
     pub(super) fn encode(log: Option<&Manifest>) -> String {
-        toml::to_string(&Document { version: VERSION, log }).expect("every field has a TOML form")
+        let body = toml::to_string(&Document { version: VERSION, log }).expect("every field has a TOML form");
+        checksum_line(body.as_bytes()) + &body
     }
 
     pub(super) fn decode(text: &[u8]) -> Result<Option<Manifest>> {
         let version = toml::from_slice::<Document<serde::de::IgnoredAny>>(text)?.version;
         ensure!(version == VERSION, "its format is version {version}, and this keybell reads version {VERSION}");
+        let (first_line, body) = text.split_at(memchr::memchr(b'\n', text).map_or(0, |end| end + 1));
+        ensure!(first_line == checksum_line(body).as_bytes(), "it is damaged: its checksum does not match");
         let log = toml::from_slice::<Document<Manifest>>(text)?.log;
         ensure!(log.as_ref().is_none_or(|log| log.first <= log.last), "it lists no segment");
         Ok(log)
     }
+}
+
+/// A wrong number could drop a segment from the log, so the file starts with the checksum of the rest.
+fn checksum_line(body: &[u8]) -> String {
+    format!("checksum = \"{}\"\n", Token(xxhash_rust::xxh3::xxh3_64(body)))
 }
 
 /// A lineage or a fingerprint, written as 16 hexadecimal digits.

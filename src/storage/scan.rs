@@ -11,6 +11,8 @@ use anyhow::{Context, Result};
 
 use super::Segment;
 use super::frame::{FrameHeader, MARKER};
+use crate::clock::Time;
+use crate::config::Config;
 
 const CHUNK: u64 = 1 << 20;
 const SECTOR: u64 = 512;
@@ -21,6 +23,8 @@ const HEADER_LEN: u64 = FrameHeader::LEN as u64;
 /// Where the readable log ends.
 pub struct End {
     pub offset: u64,
+    /// Of the last sound frame.
+    pub time: Option<Time>,
     pub flaw: Option<Flaw>,
 }
 
@@ -34,6 +38,8 @@ pub struct Flaw {
     pub rest: u64,
     /// A crash explains it.
     pub is_torn: bool,
+    /// Frames start after it.
+    pub has_sequel: bool,
 }
 
 /// How a frame is wrong.
@@ -49,26 +55,26 @@ enum Fault {
     },
 }
 
-/// Gives `apply` the records of each frame, and the frame's size. `offset` is that of the first record.
-pub fn scan(segments: &[Segment], mut offset: u64, mut apply: impl FnMut(&[u8], u64) -> Result<()>) -> Result<End> {
-    let mut records = Vec::new();
+/// Gives `apply` the records of each frame, their time, and the frame's size. `offset` is that of the first record.
+pub fn scan(segments: &[Segment], offset: u64, mut apply: impl FnMut(&[u8], Time, u64) -> Result<()>) -> Result<End> {
+    let (mut records, mut end) = (Vec::new(), End { offset, time: None, flaw: None });
     for (index, segment) in segments.iter().enumerate() {
         let mut at = Segment::HEADER_LEN;
         let mut reader = BufReader::with_capacity(CHUNK as usize, segment.file.reader(at));
         while at < segment.size {
             let place = || format!("cannot load the frame at offset {at} of {}", segment.path.display());
-            if let Err(fault) = read_frame(&mut reader, segment, at, offset, &mut records).with_context(place)? {
-                let is_torn = is_torn(&segments[index..], at, offset, fault).with_context(place)?;
-                let later: u64 = segments[index + 1..].iter().map(|later| later.size - Segment::HEADER_LEN).sum();
-                let (path, rest) = (segment.path.clone(), segment.size - at + later);
-                return Ok(End { offset, flaw: Some(Flaw { path, segment: index, at, rest, is_torn }) });
-            }
-            let len = records.len() as u64;
-            apply(&records, HEADER_LEN + len).with_context(place)?;
-            (at, offset) = (at + HEADER_LEN + len, offset + len);
+            let header = match read_frame(&mut reader, segment, at, end.offset, &mut records).with_context(place)? {
+                Ok(header) => header,
+                Err(fault) => {
+                    let flaw = judge(segments, index, at, end.offset, fault).with_context(place)?;
+                    return Ok(End { flaw: Some(flaw), ..end });
+                }
+            };
+            apply(&records, header.time, HEADER_LEN + header.len).with_context(place)?;
+            (at, end.offset, end.time) = (at + HEADER_LEN + header.len, end.offset + header.len, Some(header.time));
         }
     }
-    Ok(End { offset, flaw: None })
+    Ok(end)
 }
 
 fn read_frame(
@@ -77,7 +83,7 @@ fn read_frame(
     at: u64,
     offset: u64,
     records: &mut Vec<u8>,
-) -> io::Result<Result<(), Fault>> {
+) -> io::Result<Result<FrameHeader, Fault>> {
     let Some(room) = (segment.size - at).checked_sub(HEADER_LEN) else { return Ok(Err(Fault::CutShort)) };
     let mut bytes = [0; FrameHeader::LEN];
     reader.read_exact(&mut bytes)?;
@@ -92,25 +98,30 @@ fn read_frame(
     records.resize(header.len as usize, 0);
     reader.read_exact(records)?;
     Ok(if header.describes(records, segment.seed) {
-        Ok(())
+        Ok(header)
     } else {
         Err(Fault::BadRecords { end: at + HEADER_LEN + header.len })
     })
 }
 
-/// Judges the frame at `at` in the first of `segments`, whose records should start at `offset`.
-fn is_torn(segments: &[Segment], at: u64, offset: u64, fault: Fault) -> io::Result<bool> {
-    let (segment, mut is_last) = (&segments[0], true);
-    for (index, later) in segments.iter().enumerate() {
-        let mut was_synced = false;
-        find_frames(later, if index == 0 { at } else { Segment::HEADER_LEN }, |place, header| {
-            is_last &= index > 0 || place == at;
+/// Judges the frame at `at` in segment `index`, whose records should start at `offset`.
+fn judge(segments: &[Segment], index: usize, at: u64, offset: u64, fault: Fault) -> io::Result<Flaw> {
+    let (mut is_last, mut was_synced, mut has_sequel, mut rest) = (true, false, false, 0);
+    for (distance, later) in segments[index..].iter().enumerate() {
+        let from = if distance == 0 { at } else { Segment::HEADER_LEN };
+        rest += later.size - from;
+        find_frames(later, from, |place, header| {
+            is_last &= distance > 0 || place == at;
+            has_sequel |= distance > 0 || place > at;
             was_synced |= header.synced > offset;
         })?;
-        if was_synced {
-            return Ok(false);
-        }
     }
+    let is_torn = !was_synced && crash_explains(&segments[index], at, fault, is_last)?;
+    Ok(Flaw { path: segments[index].path.clone(), segment: index, at, rest, is_torn, has_sequel })
+}
+
+/// `is_last` says that no frame starts later in the same file.
+fn crash_explains(segment: &Segment, at: u64, fault: Fault, is_last: bool) -> io::Result<bool> {
     let byte_at = |place| segment.file.excerpt(place, 1);
     Ok(match fault {
         Fault::CutShort => is_last,
@@ -148,6 +159,13 @@ fn has_hole(segment: &Segment, start: u64, end: u64) -> io::Result<bool> {
         from += bytes.len() as u64;
     }
     Ok(false)
+}
+
+impl Flaw {
+    /// Whether a server may cut the log here by itself.
+    pub fn is_tolerated(&self, config: &Config) -> bool {
+        if self.is_torn { config.aof_load_truncated } else { self.rest <= config.aof_load_corrupt_tail_max_size }
+    }
 }
 
 impl fmt::Display for Flaw {

@@ -4,7 +4,7 @@ use crate::harness::Harness;
 
 fn server(policy: &str) -> Harness {
     let mut server = Harness::at_ms(1000);
-    server.engine.eviction.gauge = |db| {
+    std::sync::Arc::get_mut(&mut server.engine).expect("the only handle").eviction.gauge = |db| {
         db.exclusive().expect("the gate is open");
         db.databases_in_use().map(|index| db.within(index, |db| db.key_count())).sum()
     };

@@ -13,10 +13,14 @@
 //! Anything that happens and is not listed fails the test, but `effects off` stops checking `!` and `=`.
 //! `clock` runs the timers too, and `skip` only moves the clock, which leaves overdue keys to be found.
 //!
+//! On a simulated disk ([`Harness::on_disk`]) there is no `=`. The keeper's jobs run as soon as they are due, each whole
+//! second of the clock is a round of syncing, and output waits for the log as it does on a connection.
+//!
 //! Replies read `OK`, `-ERR text`, `12`, `word`, `"two words"`, `"12"` (a string), `(nil)`, `[a b]`, `{key value}`
 //! (a map), `~[a b]` (a set), `>[a b]` (a push) and `,1.5` (a double). A trailing `…` matches any rest.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::task::{self, Waker};
@@ -25,15 +29,18 @@ use bytes::Buf;
 use keybell::clock::{Millis, Time};
 use keybell::config::Config;
 use keybell::engine::{Engine, Next, Peer, Session};
+use keybell::persistence::Keeper;
 use keybell::protocol;
 use keybell::text::words;
 
+use crate::disk::{self, SimulatedDisk};
 use crate::support::{self, Reply};
 
 const LISTENER: &str = "!";
 
 pub struct Harness {
-    pub engine: Engine,
+    pub engine: Arc<Engine>,
+    keeper: Option<Keeper>,
     clock: Arc<AtomicI64>,
     clients: BTreeMap<String, Client>,
     checks_effects: bool,
@@ -61,12 +68,39 @@ impl Harness {
         if config.notify_keyspace_events.is_empty() {
             config = config.with(&[[b"notify-keyspace-events", b"EA"]], true).expect("valid flags");
         }
+        let harness = Harness::without_log(now, config);
+        harness.engine.keyspace.journal.start_at(0);
+        harness
+    }
+
+    /// Starts as a server would on `disk`, with settings such as `"appendfsync always"`. No events are on by default.
+    pub fn on_disk(disk: &SimulatedDisk, now: Millis, settings: &[&str]) -> anyhow::Result<Harness> {
+        let mut harness = Harness::loading(disk, now, settings)?;
+        harness.load().map(|()| harness)
+    }
+
+    /// As `on_disk`, up to the point where `load` comes next.
+    pub fn loading(disk: &SimulatedDisk, now: Millis, settings: &[&str]) -> anyhow::Result<Harness> {
+        let flags = settings.iter().map(|setting| setting.split_once(' ').expect("a name and a value"));
+        let words = flags.flat_map(|(name, value)| [format!("--{name}"), value.into()]);
+        let mut config = keybell::config::from_command_line(["keybell".into()].into_iter().chain(words))?;
+        config.dir = disk::DIR.into();
+        let mut harness = Harness::without_log(now, config);
+        harness.keeper = Some(Keeper::new(Arc::clone(&harness.engine), Arc::new(disk.clone()))?);
+        Ok(harness)
+    }
+
+    pub fn load(&mut self) -> anyhow::Result<()> {
+        self.keeper.as_mut().expect("a disk").load()
+    }
+
+    fn without_log(now: Millis, config: Config) -> Harness {
         let clock = Arc::new(AtomicI64::new(now));
         let reading = Arc::clone(&clock);
         let engine =
             Engine::new(config, &keybell::commands::TABLE, 2, move || Time::from_millis(reading.load(Relaxed)));
-        engine.keyspace.journal.start_at(0);
-        let mut harness = Harness { engine, clock, clients: BTreeMap::new(), checks_effects: true };
+        let mut harness =
+            Harness { engine: Arc::new(engine), keeper: None, clock, clients: BTreeMap::new(), checks_effects: true };
         harness.client(LISTENER).session.authenticated = true;
         harness.run(LISTENER, "PSUBSCRIBE __keyevent@*");
         harness
@@ -121,13 +155,15 @@ impl Harness {
         {
             self.engine.time_out(&client.session, None).expect("the gate is open");
         }
+        self.tend_disk(now / 1000 > (now - millis) / 1000);
         self.settle();
     }
 
     /// All that has happened since the last call, by marker.
     pub fn observe(&mut self) -> BTreeMap<String, Vec<String>> {
         let mut observed = BTreeMap::new();
-        let log = parse(&self.engine.keyspace.journal.exchange(Vec::new()));
+        let log =
+            if self.keeper.is_none() { parse(&self.engine.keyspace.journal.exchange(Vec::new())) } else { vec![] };
         let events = self.receive(LISTENER);
         if self.checks_effects {
             let records = log
@@ -172,7 +208,7 @@ impl Harness {
         self.engine.disconnect(&mut client.session, None).expect("the gate is open");
     }
 
-    fn send(&mut self, client: &str, words: &[impl AsRef<[u8]>]) {
+    pub fn send(&mut self, client: &str, words: &[impl AsRef<[u8]>]) {
         support::encode(&mut self.client(client).input, words);
         self.settle();
     }
@@ -181,8 +217,14 @@ impl Harness {
     fn settle(&mut self) {
         let mut progressed = true;
         while std::mem::take(&mut progressed) {
+            self.tend_disk(false);
             for client in self.clients.values_mut() {
                 client.session.collect_mail(&mut client.reply);
+                if self.keeper.is_some() && client.session.deferred.is_some() {
+                    // WAITAOF asks for its sync when it is first polled.
+                    client.session.poll_deferred(&mut task::Context::from_waker(Waker::noop()), &mut client.reply);
+                    self.engine.log.sync_if_due(false);
+                }
                 client.session.poll_deferred(&mut task::Context::from_waker(Waker::noop()), &mut client.reply);
                 if !client.input.is_empty() && !client.closed && !client.session.is_blocked() {
                     let turn = self.engine.run(&mut client.session, &client.input, &mut client.reply, None);
@@ -194,8 +236,22 @@ impl Harness {
         }
     }
 
+    /// Does the work of the threads that sync and that keep the files.
+    fn tend_disk(&mut self, second_has_passed: bool) {
+        if let Some(keeper) = self.keeper.as_mut().filter(|_| self.engine.board.status().loading.is_none()) {
+            self.engine.log.sync_if_due(second_has_passed);
+            while !self.engine.is_stopping() && keeper.work() {}
+            self.engine.log.sync_if_due(false);
+        }
+    }
+
     fn receive(&mut self, client: &str) -> Vec<Reply> {
+        let engine = Arc::clone(&self.engine);
         let output = &mut self.client(client).reply.output;
+        let cleared = pin!(engine.log.cleared(engine.keyspace.journal.end(), output.follows()));
+        if cleared.poll(&mut task::Context::from_waker(Waker::noop())).is_pending() {
+            return Vec::new();
+        }
         parse(&output.copy_to_bytes(output.remaining()))
     }
 }

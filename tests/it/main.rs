@@ -1,6 +1,7 @@
 //! Tests through the public interface: transcripts on a manual clock, and sockets to the real binary.
 
 pub mod contents;
+pub mod disk;
 pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -26,6 +27,7 @@ mod list;
 mod memory;
 mod object;
 mod pause;
+mod persistence;
 mod pubsub;
 mod rdb;
 mod set;

@@ -45,7 +45,8 @@ pub fn xadd(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let message = addition.message.as_ref().map(|message| (message.producer, message.name(addition.fields)));
     let (id, added) = db.change::<Stream, _>(key, |stream, change| {
         let stream = &mut **stream;
-        if let Some(id) = message.as_ref().and_then(|(producer, name)| stream.producers.find(producer, name, now)) {
+        let unchecked = message.as_ref().filter(|_| addition.id == NewId::Automatic);
+        if let Some(id) = unchecked.and_then(|(producer, name)| stream.producers.find(producer, name, now)) {
             stream.producers.duplicates = stream.producers.duplicates.saturating_add(1);
             return Ok((id, None));
         }
@@ -101,7 +102,8 @@ impl<'a> Addition<'a> {
                 }
             }
         };
-        if message.is_some() && id != NewId::Automatic {
+        // Redis logs the option together with the ID that it chose.
+        if message.is_some() && id != NewId::Automatic && !db.is_replaying() {
             return Err(NEEDS_AUTOMATIC_ID);
         }
         let trim = options.finish(db.config())?;

@@ -92,13 +92,14 @@ pub fn xidmprecord(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()
     if producer.is_empty() || message.is_empty() {
         return Err(if producer.is_empty() { NO_PRODUCER } else { NO_MESSAGE });
     }
-    let (now, default) = (db.now(), default_window(db.config()));
+    let (now, default, is_replaying) = (db.now(), default_window(db.config()), db.is_replaying());
     db.change_existing::<Stream, _>(key, |stream, change| {
         stream.entries.get(id).ok_or(NO_ENTRY)?;
         match stream.producers.find(producer, message, now) {
             Some(recorded) if recorded == id => {}
-            Some(_) => return Err(CONFLICT),
-            None => {
+            // Forgetting is not logged, so a replay may still know an older message by that name.
+            Some(_) if !is_replaying => return Err(CONFLICT),
+            _ => {
                 stream.producers.default_window(default);
                 stream.producers.record(producer, message, id);
                 change.report_silently();
