@@ -2,6 +2,7 @@
 //!
 //! `ARCHITECTURE.md` maps the modules and lists the invariants.
 
+pub mod acl;
 pub mod clock;
 pub mod collections;
 pub mod commands;

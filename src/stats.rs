@@ -12,7 +12,6 @@ pub struct Stats {
     pub expired_keys: u64,
     pub expired_subkeys: u64,
     pub evicted_keys: u64,
-    pub failed_logins: u64,
     pub error_replies: u64,
     pub errors_by_code: BTreeMap<Vec<u8>, u64>,
     /// Indexed by the command's id.
@@ -46,7 +45,6 @@ impl Stats {
         self.expired_keys += other.expired_keys;
         self.expired_subkeys += other.expired_subkeys;
         self.evicted_keys += other.evicted_keys;
-        self.failed_logins += other.failed_logins;
         self.error_replies += other.error_replies;
         other.errors_by_code.iter().for_each(|(code, &count)| self.add_errors(code, count));
         for (id, other) in other.commands.iter().enumerate() {

@@ -18,7 +18,7 @@ pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
         .doc("pattern [pattern ...]", "Shows the settings whose names match."),
     server_row("config|set", -4, OPERATOR | EXCLUSIVE, set)
         .doc("name value [name value ...]", "Changes all of these settings, or none."),
-    row("config|rewrite", 2, OPERATOR, &[], rewrite)
+    server_row("config|rewrite", 2, OPERATOR, rewrite)
         .doc("", "Saves the settings in force to the configuration file."),
     server_row("config|resetstat", 2, OPERATOR | EXCLUSIVE, resetstat)
         .doc("", "Sets the counters in INFO to zero."),
@@ -44,6 +44,7 @@ fn set(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> 
         refusal(SetError::Refused { name, cause: format!("Unable to listen on this port: {error:#}").into() })
     })?;
     context.engine.reconfigure(&mut context.db, config);
+    context.follow_users();
     if changes.iter().any(|[name, _]| name.eq_ignore_ascii_case(state::NOTIFY_FLAGS.as_bytes())) {
         state::store_flags(context.engine, &mut context.db);
     }
@@ -63,9 +64,10 @@ fn refusal(error: SetError) -> Error {
 }
 
 /// It writes the file within its turn, so no CONFIG SET can come between reading the settings and saving them.
-fn rewrite(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
-    let path = db.config().sources.file.as_ref().ok_or(NO_FILE)?;
-    if let Err(error) = db.config().rewrite(path) {
+fn rewrite(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    let (engine, config) = (context.engine, context.db.config());
+    let path = config.sources.file.as_ref().ok_or(NO_FILE)?;
+    if let Err(error) = engine.acl.users().rewrite_config(config, path, engine.dialect()) {
         let cause = format!("{error:#}");
         warn!(cause, "CONFIG REWRITE failed");
         return Err(Error::join(&[b"ERR Rewriting config file: ", cause.as_bytes()]));

@@ -1,17 +1,13 @@
 //! The handshake and the other commands about one's own connection.
 
-use subtle::ConstantTimeEq;
-
 use super::client::check_label;
 use super::prelude::*;
+use crate::acl::DEFAULT_USER;
 use crate::engine::Modes;
 use crate::protocol::Protocol;
 
 const HANDSHAKE: Flags = NOSCRIPT | LOADING | STALE | FAST | NO_AUTH | ALLOW_BUSY;
-/// The only user, as long as there are no ACLs.
-pub(super) const DEFAULT_USER: &[u8] = b"default";
 
-const WRONG_PASSWORD: Error = Error::new("WRONGPASS invalid username-password pair or user is disabled.");
 const NO_PASSWORD: Error = Error::new(
     "ERR AUTH <password> called without any password configured for the default user. Are you sure your \
      configuration is correct?",
@@ -26,7 +22,7 @@ pub const FAMILY: Family = Family { group: "connection", categories: category::C
     server_row("hello", -1, HANDSHAKE, hello)
         .doc("[protover [AUTH username password] [SETNAME clientname]]", "Chooses the protocol and describes the server."),
     server_row("auth", -2, HANDSHAKE, auth)
-        .doc("[username] password", "Gives the server's password."),
+        .doc("[username] password", "Logs in, as the default user unless another is named."),
     row("echo", 2, LOADING | STALE | FAST, &[], echo)
         .doc("message", "Answers with the message."),
     server_row("ping", -1, FAST | WHILE_SUBSCRIBED, ping)
@@ -57,9 +53,9 @@ fn hello(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()
         }
     }
     if let Some((user, password)) = credentials {
-        authenticate(context, user, password)?;
+        context.log_in(user, password, args.request()[0])?;
     }
-    if !context.is_authenticated() {
+    if !context.session.is_authenticated() {
         return Err(HELLO_BEFORE_AUTH);
     }
     if let Some(name) = name {
@@ -80,30 +76,13 @@ fn hello(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()
 
 fn auth(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
     match *args.rest() {
-        [_] if context.db.config().requirepass.is_empty() => return Err(NO_PASSWORD),
-        [password] => authenticate(context, DEFAULT_USER, password)?,
-        [user, password] => authenticate(context, user, password)?,
+        [_] if context.engine.acl.users().default_user().takes_any_password => return Err(NO_PASSWORD),
+        [password] => context.log_in(DEFAULT_USER, password, args.request()[0])?,
+        [user, password] => context.log_in(user, password, args.request()[0])?,
         _ => return Err(Error::SYNTAX),
     }
     reply.ok();
     Ok(())
-}
-
-/// A failure leaves the connection as it was.
-fn authenticate(context: &mut Context, user: &[u8], attempt: &[u8]) -> Result<()> {
-    let password = &context.db.config().requirepass;
-    if user != DEFAULT_USER || !(password.is_empty() || is_password(attempt, password)) {
-        context.db.stats().failed_logins += 1;
-        return Err(WRONG_PASSWORD);
-    }
-    context.session.authenticated = true;
-    Ok(())
-}
-
-/// Takes a time that depends only on the attempt's length, so it gives away nothing of the password, not even that.
-fn is_password(attempt: &[u8], password: &[u8]) -> bool {
-    let pairs = attempt.iter().zip(password.iter().cycle());
-    pairs.fold(attempt.len().ct_eq(&password.len()), |same, (given, right)| same & given.ct_eq(right)).into()
 }
 
 fn echo(_: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
@@ -138,7 +117,7 @@ fn reset(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     context.db.select(0);
     context.set_mode(Modes::all(), false);
     context.session.set_protocol(reply, Protocol::Resp2);
-    context.session.authenticated = context.db.config().requirepass.is_empty();
+    context.session.log_out(&context.engine.acl);
     context.session.client.profile.lock().name.clear();
     reply.status("RESET");
     Ok(())

@@ -8,7 +8,7 @@ pub const fn help_row(name: &'static str) -> Row {
 }
 
 fn help(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let table = context.engine.commands;
+    let table = context.engine.commands.real();
     let container = table.find(&args.request()[..1]).expect("the request named a container");
     let name = container.row.name.to_uppercase();
     reply.array(1 + 2 * table.subcommands(container).len());

@@ -1,5 +1,6 @@
 //! The commands, by family. Each file has its rows of the command table beside their handlers.
 
+mod acl;
 mod bitmap;
 mod client;
 mod command;
@@ -58,6 +59,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &info::FAMILY,
     &command::FAMILY,
     &config::FAMILY,
+    &acl::FAMILY,
     &persistence::FAMILY,
 ]));
 

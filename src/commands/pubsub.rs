@@ -12,10 +12,13 @@ const SHARD_CHANNELS: &[KeySpec] = &[key_range(1, -1, 1, NOT_KEY)];
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "pubsub", categories: 0, rows: &[
     server_row("subscribe", -2, MEMBERSHIP | DENYOOM, |context, args, reply| subscribe(Channel, context, args, reply))
+        .channels(Channels::All)
         .doc("channel [channel ...]", "Listens to channels."),
     server_row("psubscribe", -2, MEMBERSHIP | DENYOOM, |context, args, reply| subscribe(Pattern, context, args, reply))
+        .channels(Channels::Patterns)
         .doc("pattern [pattern ...]", "Listens to every channel that a pattern matches."),
     server_row("ssubscribe", -2, MEMBERSHIP | DENYOOM, ssubscribe).keys(SHARD_CHANNELS)
+        .channels(Channels::All)
         .doc("shardchannel [shardchannel ...]", "Listens to shard channels."),
     server_row("unsubscribe", -1, MEMBERSHIP, |context, args, reply| unsubscribe(Channel, context, args, reply))
         .doc("[channel [channel ...]]", "Stops listening to some channels, or to all."),
@@ -25,8 +28,10 @@ pub const FAMILY: Family = Family { group: "pubsub", categories: 0, rows: &[
         .keys(SHARD_CHANNELS)
         .doc("[shardchannel [shardchannel ...]]", "Stops listening to some shard channels, or to all."),
     row("publish", 3, ANY_TIME | FAST | MAY_REPLICATE, &[], |db, args, reply| publish(Channel, db, args, reply))
+        .channels(Channels::First)
         .doc("channel message", "Sends a message to a channel's listeners."),
     row("spublish", 3, ANY_TIME | FAST | MAY_REPLICATE, &[key_at(1, NOT_KEY)], |db, args, reply| publish(ShardChannel, db, args, reply))
+        .channels(Channels::First)
         .doc("shardchannel message", "Sends a message to a shard channel's listeners."),
     container("pubsub").doc("", "Shows who listens to what."),
     row("pubsub|channels", -2, ANY_TIME, &[], |db, args, reply| channels(Channel, db, args, reply))

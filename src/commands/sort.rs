@@ -17,28 +17,33 @@ const SOURCE: KeySpec = key_at(1, RO | ACCESS);
 const PATTERNS: KeySpec = found_keys(|_| 0..0, RO | ACCESS);
 const CATEGORIES: Categories = category::SET | category::SORTEDSET | category::LIST | category::DANGEROUS;
 const NOT_A_SCORE: Error = Error::new("ERR One or more scores can't be converted into double");
+const BY_DENIED: Error = Error::new("ERR BY option of SORT denied due to insufficient ACL permissions.");
+const GET_DENIED: Error = Error::new("ERR GET option of SORT denied due to insufficient ACL permissions.");
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "generic", categories: CATEGORIES, rows: &[
-    row("sort", -2, WRITE | DENYOOM | MAY_NEED_GATE, &[SOURCE, PATTERNS, found_keys(destination, OW | UPDATE)], sort)
+    server_row("sort", -2, WRITE | DENYOOM | MAY_NEED_GATE, sort)
+        .keys(&[SOURCE, PATTERNS, found_keys(destination, OW | UPDATE)])
         .doc(
             "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA] \
              [STORE destination]",
             "Sorts a list, set or sorted set, and returns the result or stores it as a list.",
         ),
-    row("sort_ro", -2, READONLY | MAY_NEED_GATE, &[SOURCE, PATTERNS], sort_ro)
+    server_row("sort_ro", -2, READONLY | MAY_NEED_GATE, sort_ro).keys(&[SOURCE, PATTERNS])
         .doc(
             "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA]",
             "Returns the elements of a list, set or sorted set in order.",
         ),
 ]};
 
-fn sort(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    run(db, args.key()?, Options::parse(args, true)?, reply)
+fn sort(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    let (key, options) = (args.key()?, Options::parse(context, args, true)?);
+    run(&mut context.db, key, options, reply)
 }
 
-fn sort_ro(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    run(db, args.key()?, Options::parse(args, false)?, reply)
+fn sort_ro(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    let (key, options) = (args.key()?, Options::parse(context, args, false)?);
+    run(&mut context.db, key, options, reply)
 }
 
 /// Where the last STORE's key is.
@@ -72,8 +77,8 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn parse(args: &mut Args<'a>, may_store: bool) -> Result<Options<'a>> {
-        let mut options = Options::default();
+    fn parse(context: &Context, args: &mut Args<'a>, may_store: bool) -> Result<Options<'a>> {
+        let (mut options, may_look_up) = (Options::default(), context.may_read_all(args.request(), b"*"));
         while let Some(option) = args.keyword() {
             match &*option {
                 b"ASC" => options.descending = false,
@@ -84,9 +89,11 @@ impl<'a> Options<'a> {
                         (args.int()?.try_into().unwrap_or(0), args.int()?.try_into().ok());
                 }
                 b"BY" => match Pattern::parse(args.bytes()?) {
+                    Pattern::Lookup { .. } if !may_look_up => return Err(BY_DENIED),
                     pattern @ Pattern::Lookup { .. } => options.by = Some(pattern),
                     _ => options.keeps_order = true,
                 },
+                b"GET" if !may_look_up && !args.is_done() => return Err(GET_DENIED),
                 b"GET" => options.gets.push(Pattern::parse(args.bytes()?)),
                 b"STORE" if may_store => options.store = Some(args.key()?),
                 _ => return Err(Error::SYNTAX),

@@ -39,9 +39,13 @@ impl Document {
         Self::parse(path, fs::read(path).with_context(|| format!("cannot read {}", path.display()))?)
     }
 
+    pub fn mentions(&self, name: &str) -> impl Iterator<Item = &(Directive, Range<usize>)> {
+        self.entries.iter().filter(|(directive, _)| directive.name.eq_ignore_ascii_case(name.as_bytes()))
+    }
+
     /// `path` names the text in errors, and its extension chooses the format.
     pub fn parse(path: &Path, text: Vec<u8>) -> Result<Self> {
-        let text = from_utf16(&text).map_or(text, String::into_bytes);
+        let text = decode(text);
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             Ok(Self { format: Format::Toml, entries: toml_format::parse(path, &text)?, text })
         } else {
@@ -58,6 +62,11 @@ impl Format {
             Self::Toml => toml_format::spell(setting, value),
         }
     }
+}
+
+/// A file's text, with UTF-16 turned into UTF-8.
+pub fn decode(text: Vec<u8>) -> Vec<u8> {
+    from_utf16(&text).map_or(text, String::into_bytes)
 }
 
 /// Decodes text that starts with a UTF-16 byte-order mark, as Windows PowerShell writes it.

@@ -24,8 +24,11 @@ mod toml_format;
 mod values;
 
 pub use command_line::from_command_line;
+pub use document::decode;
 pub use environment::password_from_environment;
 pub use notify::NotifyFlags;
+pub use redis_format::lines_of;
+pub use rewrite::replace_file;
 pub use runtime::SetError;
 pub use setting::{Setting, Support, Traits};
 pub use sources::{Origin, Sources};

@@ -15,8 +15,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub fn parse(path: &Path, text: &[u8]) -> Result<Vec<(Directive, Range<usize>)>> {
     let mut entries = Vec::new();
     for (index, Range { start, end }) in lines(text).enumerate() {
-        // Files that were joined together have a mark on a later line too.
-        let line = text[start..end].strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text[start..end]).trim_ascii_start();
+        let line = trim_start(&text[start..end]);
         let origin = Origin::File { path: path.into(), line: index + 1 };
         let (mut args, spelling) = split_line(line).map_err(|cause| anyhow!("{origin}: {cause}"))?;
         if !args.is_empty() {
@@ -25,6 +24,15 @@ pub fn parse(path: &Path, text: &[u8]) -> Result<Vec<(Directive, Range<usize>)>>
         }
     }
     Ok(entries)
+}
+
+pub fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    lines(text).map(|span| trim_start(&text[span]))
+}
+
+/// Files that were joined together have a byte-order mark on a later line too.
+fn trim_start(line: &[u8]) -> &[u8] {
+    line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii_start()
 }
 
 /// Lines end with LF, CRLF or CR.
@@ -66,6 +74,17 @@ fn starts_comment(words_before: &[Vec<u8>], rest: &[u8]) -> bool {
 pub fn spell(setting: &Setting, value: &[u8]) -> String {
     let args = if setting.arity == Arity::Many && !value.is_empty() { words(value) } else { vec![value] };
     args.into_iter().fold(setting.name.clone(), |line, arg| line + " " + &quote_if_needed(arg))
+}
+
+/// One mention of a setting that may be repeated, without its name.
+pub fn spell_mention(words: &[Vec<u8>]) -> String {
+    let spell = |(index, word): (usize, &Vec<u8>)| match &word[..] {
+        [b'#', hash @ ..] if index > 0 && !hash.is_empty() && hash.iter().all(u8::is_ascii_hexdigit) => {
+            word.escape_ascii().to_string()
+        }
+        _ => quote_if_needed(word),
+    };
+    words.iter().enumerate().map(spell).collect::<Vec<_>>().join(" ")
 }
 
 fn quote_if_needed(word: &[u8]) -> String {

@@ -6,18 +6,27 @@ use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::NamedTempFile;
 
 use super::document::{Document, Format};
 use super::load::Loader;
-use super::{Config, Origin, Setting, Traits};
+use super::{Config, Origin, Setting, Traits, redis_format};
 
 const HEADING: &str = "# Added by CONFIG REWRITE";
+const USER: &str = "user";
+
+/// The words after the name of a directive that may be repeated.
+type Mention = Vec<Vec<u8>>;
 
 impl Config {
     /// Updates the file at `path`, or creates it. Comments, included files and lines that still hold are left alone.
     pub fn rewrite(&self, path: &Path) -> Result<()> {
+        self.rewrite_with(path, <[_]>::to_vec)
+    }
+
+    /// `meaning` gives the same words for all the ways to define one user.
+    pub fn rewrite_with(&self, path: &Path, meaning: impl Fn(&[Vec<u8>]) -> Mention) -> Result<()> {
         let text = match fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             text => text.with_context(|| format!("cannot read {}", path.display()))?,
@@ -34,12 +43,26 @@ impl Config {
             let origin = on_disk.sources.origin(&setting.name);
             edit.set(setting, &setting.value(self), origin)?;
         }
+        let meanings = |users: &[Mention]| {
+            let mut meanings: Vec<_> = users.iter().map(|words| meaning(words)).collect();
+            meanings.sort();
+            meanings
+        };
+        let users = meanings(&self.user);
+        if meanings(&on_disk.user) != users {
+            let is_own = |words: &Mention| document.mentions(USER).any(|(directive, _)| directive.args == *words);
+            on_disk.user.retain(|words| !is_own(words));
+            let included = meanings(&on_disk.user);
+            edit.set_mentions(USER, users.iter().filter(|words| included.binary_search(words).is_err()));
+        }
 
         // A file that would not bring these settings back is worse than the old one.
         let edited = Document::parse(path, edit.finish())?;
-        if let Some(setting) = self.differences(&self.restarted_with(&edited)?).next() {
+        let restarted = self.restarted_with(&edited)?;
+        if let Some(setting) = self.differences(&restarted).next() {
             bail!("the file would not keep the value of {}", setting.name);
         }
+        ensure!(meanings(&restarted.user) == users, "an included file defines a user that has changed");
         replace_file(path, &edited.text).with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -94,6 +117,23 @@ impl<'a> Edit<'a> {
         Ok(())
     }
 
+    /// Puts these in place of all the mentions of `name`: where the first was, or else at the end.
+    fn set_mentions<'m>(&mut self, name: &str, mentions: impl Iterator<Item = &'m Mention>) {
+        let mentions: Vec<_> = mentions.map(|words| redis_format::spell_mention(words)).collect();
+        let mut unplaced = (!mentions.is_empty()).then(|| match self.document.format {
+            Format::Redis => format!("{name} {}", mentions.join(&format!("{}{name} ", self.newline))),
+            Format::Toml => format!("{name} = {}", toml::Value::from(mentions)),
+        });
+        let mut spans: Vec<_> = self.document.mentions(name).map(|(_, span)| span).collect();
+        // In TOML they share one key.
+        spans.dedup();
+        for span in spans {
+            let removal = (self.with_line_ending(span), String::new());
+            self.replacements.push(unplaced.take().map_or(removal, |lines| (span.clone(), lines)));
+        }
+        self.additions.extend(unplaced);
+    }
+
     /// Extends `span` over the end of its line, unless a comment is there.
     fn with_line_ending(&self, span: &Range<usize>) -> Range<usize> {
         let ends_line = self.document.text[span.end..].starts_with(self.newline.as_bytes());
@@ -124,7 +164,7 @@ fn contains(text: &[u8], part: &str) -> bool {
 }
 
 /// Leaves either the old contents or the new, even after a crash. A symbolic link stays a link.
-fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let dir = path.parent().ok_or(ErrorKind::InvalidInput)?;
     // It starts readable by its owner alone, which suits a new file that may hold a password.

@@ -72,9 +72,9 @@ settings! {
     }
 
     "Security" {
-        /// While there is no password, serve only clients on loopback and the Unix socket.
+        /// While the default user needs no password, serve only clients on loopback and the Unix socket.
         protected_mode: bool = "yes", YesNo, Works;
-        /// The password that clients give to AUTH.
+        /// The default user's password.
         requirepass: Vec<u8> = "", Text, Works;
         /// Which clients may change protected settings with CONFIG SET.
         enable_protected_configs: Allowed = "no", Choice, Works, FIXED;
@@ -82,15 +82,15 @@ settings! {
         enable_debug_command: Allowed = "no", Choice, Dormant, FIXED;
         enable_module_command: Allowed = "no", Choice, Dormant, FIXED;
         /// An ACL user: its name, then its rules.
-        user: Vec<Vec<Vec<u8>>> = "", Repeated("name rule ..."), Unsupported, UNLISTED;
+        user: Vec<Vec<Vec<u8>>> = "", Repeated("name rule ..."), Works, UNLISTED;
         /// Gives a command another name. The empty name removes it.
-        rename_command: Vec<Vec<Vec<u8>>> = "", Repeated("command name"), Unsupported, UNLISTED;
-        /// A file of ACL users.
-        aclfile: String = "", Text, Unsupported, FIXED;
+        rename_command: Vec<Vec<Vec<u8>>> = "", Repeated("command name"), Works, UNLISTED;
+        /// A file of ACL users, in place of `user` directives.
+        aclfile: String = "", Text, Works, FIXED;
         /// Entries kept in the ACL log.
-        acllog_max_len: usize = "128", Int(0, I64), Dormant;
+        acllog_max_len: usize = "128", Int(0, I64), Works;
         /// The channels that a new ACL user may use.
-        acl_pubsub_default: &'static str = "resetchannels", OneOf(&["allchannels", "resetchannels"]), Dormant;
+        acl_pubsub_default: &'static str = "resetchannels", OneOf(&["allchannels", "resetchannels"]), Works;
     }
 
     "Process" {

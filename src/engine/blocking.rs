@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::row::Handler;
 use super::turn::Request;
-use super::{Context, Engine, Modes, Session};
+use super::{Attempt, Context, Engine, Modes, Session};
 use crate::clock::Millis;
 use crate::keyspace::{Caller, Db, Key, Ticket, Wait, Waiter};
 use crate::protocol::{Args, Error, Protocol, Reply, Result};
@@ -16,7 +16,8 @@ impl Context<'_, '_> {
         wait.caller =
             Caller { id: self.session.client.id, is_muted: self.session.modes.intersects(Modes::MUTED), tracks: false };
         let mailbox = Arc::clone(&self.session.client.mailbox);
-        self.session.waiter = Some(self.db.enqueue(wait, request.keys.len(), protocol, mailbox));
+        self.session.waiter =
+            Some(self.db.enqueue(wait, request.keys.len(), protocol, mailbox, self.session.as_owner()));
     }
 }
 
@@ -55,16 +56,19 @@ impl Engine {
 
     fn retry(&self, db: &mut Db, waiter: &Waiter) {
         let words = waiter.wait.request.as_ref().expect("`block` keeps the request").slices();
-        let command = self.commands.find(&words).expect("the request has run before");
+        let command = self.commands.real().find(&words).expect("the request has run before");
         let Handler::Data(handler) = command.row.handler else { unreachable!("only data commands wait for keys") };
         let mut reply = Reply::new(waiter.protocol);
-        let outcome = handler(db, &mut Args::new(&words, command.name_words), &mut reply);
+        let permission = self.reauthorize(db, waiter, Attempt { command, words: &words });
+        let is_refused = permission.is_err();
+        let outcome = permission.and_then(|()| handler(db, &mut Args::new(&words, command.name_words), &mut reply));
         db.end_command(&words);
         if let Err(error) = outcome {
             reply = Reply::new(waiter.protocol);
             reply.error(error.text());
             db.stats().count_error(error.text());
-            db.stats().command(command.id).failed_calls += 1;
+            let stats = db.stats().command(command.id);
+            if is_refused { stats.rejected_calls += 1 } else { stats.failed_calls += 1 }
         }
         if db.take_wait().is_none() {
             db.answer(waiter, reply.output);

@@ -71,6 +71,7 @@ pub struct Traffic {
 #[derive(Default)]
 pub struct Profile {
     pub name: Vec<u8>,
+    pub user: Arc<[u8]>,
     pub library_name: Vec<u8>,
     pub library_version: Vec<u8>,
     pub database: usize,

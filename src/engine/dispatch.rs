@@ -3,6 +3,7 @@
 use super::row::{EXCLUSIVE, Handler, LOADING, NO_AUTH, NO_MULTI, NOT_QUEUED, WHILE_SUBSCRIBED, WRITE};
 use super::turn::Request;
 use super::{Command, Engine, Session};
+use crate::acl::Scope;
 use crate::keyspace::{Conditions, Db};
 use crate::protocol::{Args, Error, Reply, Result};
 
@@ -63,7 +64,8 @@ impl Context<'_, '_> {
 
     /// Runs a command whose keys are locked, and writes its reply or its error. Fails only with [`Error::NeedsGate`].
     pub fn call(&mut self, command: &Command, words: &[&[u8]], reply: &mut Reply) -> Result<()> {
-        self.call_with(command, Args::new(words, command.name_words), reply)
+        let renamed = command.is_renamed().then(|| [&[command.real_name()], &words[1..]].concat());
+        self.call_with(command, Args::new(renamed.as_deref().unwrap_or(words), command.name_words), reply)
     }
 
     #[inline(always)]
@@ -86,10 +88,6 @@ impl Context<'_, '_> {
         self.db.stats().command(command.id).calls += 1;
         self.session.commands += 1;
         Ok(())
-    }
-
-    pub fn is_authenticated(&self) -> bool {
-        self.session.authenticated || self.db.config().requirepass.is_empty()
     }
 
     /// Refuses a command while the data is loading, or if it writes and the disk is failing.
@@ -124,18 +122,19 @@ impl Context<'_, '_> {
 
     /// The checks that come before any lock, in Redis's order.
     #[inline]
-    fn admit(&self, request: &Request, reply: &Reply) -> Result<&'static Command> {
+    fn admit(&mut self, request: &Request, reply: &Reply) -> Result<&'static Command> {
         let command = request.command.ok_or_else(|| self.engine.commands.unknown(request.words))?;
         let row = command.row;
         if !row.accepts(request.words.len()) {
             return Err(Error::arity(row.name));
         }
-        if !self.is_authenticated() && !row.has(NO_AUTH) {
+        if !self.session.is_authenticated() && !row.has(NO_AUTH) {
             return Err(NOT_AUTHENTICATED);
         }
         if row.has(NO_MULTI) && self.session.transaction.is_open() {
             return Err(NOT_IN_TRANSACTION);
         }
+        self.authorize(command, request.words, Scope::TopLevel)?;
         self.check_storage(command)?;
         if self.session.is_subscriber() && !reply.is_resp3() && !row.has(WHILE_SUBSCRIBED) {
             let allowed = "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";

@@ -1,9 +1,12 @@
 //! Runs requests against the keyspace: bytes in, bytes out, with no socket in sight.
 
+mod access;
 mod blocking;
+mod client_line;
 mod clients;
 mod dispatch;
 mod eviction;
+mod login;
 mod migration;
 mod modes;
 mod pause;
@@ -20,9 +23,11 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::watch;
 
+pub use self::access::Attempt;
 pub use self::clients::{Client, Clients, Peer, Profile};
 pub use self::dispatch::Context;
 pub use self::eviction::Eviction;
+pub use self::login::Login;
 pub use self::migration::{Destination, Migration};
 pub use self::modes::Modes;
 pub use self::pause::{Hold, PausedBy, Pauses};
@@ -31,6 +36,7 @@ pub use self::session::{Answer, Deferred, Session};
 pub use self::table::{Command, CommandTable};
 pub use self::transaction::Transaction;
 pub use self::turn::{Next, Turn};
+use crate::acl::{Acl, Users};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::keyspace::{Db, Keyspace, Ticket};
@@ -44,6 +50,7 @@ pub struct Engine {
     pub board: Board,
     pub commands: &'static CommandTable,
     pub clients: Clients,
+    pub acl: Acl,
     pub started: Time,
     /// Forty random hexadecimal digits, by which monitors notice a restart.
     pub run_id: String,
@@ -72,6 +79,7 @@ impl Engine {
             keyspace,
             commands,
             clients: Clients::default(),
+            acl: Acl::new(Users::stock(&config)),
             started: clock(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             eviction: Eviction::default(),
@@ -109,6 +117,10 @@ impl Engine {
     /// For exclusive work.
     pub fn reconfigure(&self, db: &mut Db, config: Config) {
         let (starts_log, config) = (config.appendonly && !db.config().appendonly, Arc::new(config));
+        if config.requirepass != db.config().requirepass {
+            self.require_password(&config.requirepass);
+        }
+        self.acl.log.lock().entries.truncate(config.acllog_max_len);
         db.set_config(Arc::clone(&config));
         self.log.set_policy(config.appendfsync);
         self.config.send_replace(config);

@@ -31,7 +31,9 @@ impl Replay {
         let mut context = Context { engine, db, session: &mut self.session };
         let (arena, mut window) = (Bump::new(), Window::for_input(records));
         while !records.is_empty() {
-            window.fill(engine, records, Limits::NONE, &arena).map_err(|_| anyhow!("a record is not a command"))?;
+            window
+                .fill(engine.commands.real(), records, Limits::NONE, &arena)
+                .map_err(|_| anyhow!("a record is not a command"))?;
             window.prefetch(&mut context.db);
             for (request, len) in window.requests() {
                 context.repeat(&request, &mut self.reply)?;

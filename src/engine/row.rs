@@ -23,6 +23,7 @@ pub struct Row {
     pub arity: i32,
     pub flags: Flags,
     pub keys: &'static [KeySpec],
+    pub channels: Option<Channels>,
     pub handler: Handler,
     /// In place of the family's.
     pub categories: Option<Categories>,
@@ -30,6 +31,15 @@ pub struct Row {
     pub member: Option<i8>,
     pub syntax: &'static str,
     pub summary: &'static str,
+}
+
+/// Which arguments are channels that the user must have rights to.
+#[derive(Clone, Copy)]
+pub enum Channels {
+    First,
+    All,
+    /// All, and they are patterns.
+    Patterns,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +65,18 @@ pub const fn server_row(name: &'static str, arity: i32, flags: Flags, handler: S
 
 pub const fn container(name: &'static str) -> Row {
     let handler = Handler::Container;
-    Row { name, arity: -2, flags: 0, keys: &[], handler, categories: None, member: None, syntax: "", summary: "" }
+    Row {
+        name,
+        arity: -2,
+        flags: 0,
+        keys: &[],
+        channels: None,
+        handler,
+        categories: None,
+        member: None,
+        syntax: "",
+        summary: "",
+    }
 }
 
 impl Row {
@@ -66,6 +87,10 @@ impl Row {
 
     pub const fn keys(self, keys: &'static [KeySpec]) -> Row {
         Row { keys, ..self }
+    }
+
+    pub const fn channels(self, channels: Channels) -> Row {
+        Row { channels: Some(channels), ..self }
     }
 
     pub const fn categories(self, categories: Categories) -> Row {
@@ -163,6 +188,10 @@ pub mod category {
         TRANSACTION "transaction",
         SCRIPTING "scripting",
     });
+
+    pub fn named(name: &[u8]) -> Option<super::Categories> {
+        NAMES.iter().find(|(_, known)| name.eq_ignore_ascii_case(known.as_bytes())).map(|&(category, _)| category)
+    }
 }
 
 /// What a command does with a key, in the terms of Redis's key specifications.
@@ -186,7 +215,11 @@ bits!(KEY_USE_NAMES: KeyUse {
 pub struct KeySpec {
     pub find: Find,
     pub usage: KeyUse,
+    narrow: Option<Narrowing>,
 }
+
+/// Finds what one request does with its keys, where that depends on its options.
+type Narrowing = fn(&[&[u8]]) -> KeyUse;
 
 pub enum Find {
     /// A negative `last` counts from the end.
@@ -202,18 +235,27 @@ pub const fn key_at(index: usize, usage: KeyUse) -> KeySpec {
 }
 
 pub const fn key_range(first: usize, last: isize, step: usize, usage: KeyUse) -> KeySpec {
-    KeySpec { find: Find::Range { first, last, step }, usage }
+    KeySpec { find: Find::Range { first, last, step }, usage, narrow: None }
 }
 
 pub const fn counted_keys(count_at: usize, step: usize, usage: KeyUse) -> KeySpec {
-    KeySpec { find: Find::Counted { count_at, step }, usage }
+    KeySpec { find: Find::Counted { count_at, step }, usage, narrow: None }
 }
 
 pub const fn found_keys(find: fn(&[&[u8]]) -> Range<usize>, usage: KeyUse) -> KeySpec {
-    KeySpec { find: Find::Custom(find), usage }
+    KeySpec { find: Find::Custom(find), usage, narrow: None }
 }
 
 impl KeySpec {
+    pub const fn narrowed_by(self, narrow: Narrowing) -> KeySpec {
+        KeySpec { usage: self.usage | VARIABLE_FLAGS, narrow: Some(narrow), ..self }
+    }
+
+    #[inline]
+    pub fn usage_in(&self, words: &[&[u8]]) -> KeyUse {
+        self.narrow.map_or(self.usage, |narrow| narrow(words))
+    }
+
     /// The indices of the keys among the words of a request.
     #[inline(always)]
     pub fn positions(&self, words: &[&[u8]]) -> impl Iterator<Item = usize> + use<> {

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
-use super::{Client, Command, Context, Engine, Migration, Modes, Peer, Transaction};
+use super::{Client, Command, Context, Engine, Login, Migration, Modes, Peer, Transaction};
 use crate::keyspace::{Ticket, Waiter, Watched};
 use crate::protocol::request::Progress;
 use crate::protocol::{Error, Output, Protocol, Reply, Result};
@@ -22,6 +22,7 @@ const PROTECTED: Error = Error::new(
 pub struct Session {
     pub client: Arc<Client>,
     pub authenticated: bool,
+    pub login: Login,
     /// By `TopicKind`.
     pub subscriptions: [BTreeSet<Box<[u8]>>; 3],
     pub transaction: Transaction,
@@ -54,13 +55,14 @@ impl Engine {
     /// Admits a connection, or gives the error to send before closing it.
     pub fn connect(&self, peer: Peer) -> Result<Session> {
         let config = self.config();
-        let is_open = config.requirepass.is_empty();
-        if config.protected_mode && is_open && !peer.is_local {
+        if config.protected_mode && self.acl.users().default_user().takes_any_password && !peer.is_local {
             self.clients.counters.rejected.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             return Err(PROTECTED);
         }
         let client = self.clients.admit(peer, self.now().millis(), config.maxclients).ok_or(TOO_MANY_CLIENTS)?;
-        Ok(Session { client, authenticated: is_open, ..Session::default() })
+        let mut session = Session { client, ..Session::default() };
+        session.log_out(&self.acl);
+        Ok(session)
     }
 
     /// Removes every trace of a session. With a ticket it cannot fail.

@@ -1,8 +1,10 @@
 //! The command table: the families' rows, indexed by name.
 
+use anyhow::{bail, ensure};
 use hashbrown::HashTable;
 
 use super::row::{self, Categories, Family, Row, category};
+use crate::acl::{Named, Vocabulary};
 use crate::keyspace::Key;
 use crate::protocol::{Error, Result, excerpt};
 
@@ -12,8 +14,11 @@ const MAX_QUOTED: usize = 128;
 pub struct CommandTable {
     commands: Vec<Command>,
     by_name: HashTable<(Name, usize)>,
+    /// The table that this one renames commands of. Their ids are the same in both.
+    real: Option<&'static CommandTable>,
 }
 
+#[derive(Clone)]
 pub struct Command {
     pub row: &'static Row,
     pub family: &'static Family,
@@ -22,13 +27,16 @@ pub struct Command {
     /// How many of a request's words name it: two for a subcommand.
     pub name_words: usize,
     subcommands: Vec<usize>,
-    /// Its `Name` is all of it, and holds only letters.
+    /// The first word of its requests, in lower case. It is empty if the command has been taken away.
+    called: Box<[u8]>,
+    is_renamed: bool,
+    /// Its `Name` is all of `called`, and holds only letters.
     is_plain: bool,
 }
 
 impl CommandTable {
     pub fn new(families: &[&'static Family]) -> CommandTable {
-        let (mut commands, mut by_name) = (Vec::<Command>::new(), HashTable::with_capacity(2048));
+        let mut commands = Vec::<Command>::new();
         for (family, row) in families.iter().flat_map(|&family| family.rows.iter().map(move |row| (family, row))) {
             let (id, container) = (commands.len(), row.name.split_once('|').map(|(container, _)| container));
             commands.push(Command {
@@ -37,20 +45,58 @@ impl CommandTable {
                 id,
                 name_words: 1 + usize::from(container.is_some()),
                 subcommands: vec![],
-                is_plain: row.name.len() <= 16 && row.name.bytes().all(|byte| byte.is_ascii_lowercase()),
+                called: container.unwrap_or(row.name).as_bytes().into(),
+                is_renamed: false,
+                is_plain: false,
             });
-            match container {
-                Some(name) => {
-                    let container = commands.iter_mut().find(|command| command.row.name == name);
-                    container.expect("a container comes before its subcommands").subcommands.push(id);
-                }
-                None => {
-                    let name = Name::of(row.name.as_bytes());
-                    by_name.insert_unique(name.hash(), (name, id), |(name, _): &(Name, usize)| name.hash());
-                }
+            if let Some(name) = container {
+                let container = commands.iter_mut().find(|command| command.row.name == name);
+                container.expect("a container comes before its subcommands").subcommands.push(id);
             }
         }
-        CommandTable { commands, by_name }
+        CommandTable::indexed(commands, None)
+    }
+
+    /// The table as clients are to see it after these `rename-command` directives. No error quotes a new name, which
+    /// may be a secret.
+    pub fn renamed(&'static self, directives: &[Vec<Vec<u8>>]) -> anyhow::Result<&'static CommandTable> {
+        let mut commands = self.commands.clone();
+        for directive in directives {
+            let [old, new] = &directive[..] else { bail!("rename-command: wrong number of arguments") };
+            let is_taken = |name| commands.iter().any(|command| is_named(&command.called, name)) && !name.is_empty();
+            ensure!(is_taken(old), "rename-command {}: no such command", old.escape_ascii());
+            let is_free = !is_taken(new) || old.eq_ignore_ascii_case(new);
+            ensure!(is_free, "rename-command {}: the new name is taken", old.escape_ascii());
+            for command in commands.iter_mut().filter(|command| is_named(&command.called, old)) {
+                (command.called, command.is_renamed) = (new.to_ascii_lowercase().into(), true);
+            }
+        }
+        Ok(if directives.is_empty() { self } else { Box::leak(Box::new(CommandTable::indexed(commands, Some(self)))) })
+    }
+
+    fn indexed(mut commands: Vec<Command>, real: Option<&'static CommandTable>) -> CommandTable {
+        let mut by_name = HashTable::with_capacity(2048);
+        for command in commands.iter_mut().filter(|command| command.name_words == 1 && !command.called.is_empty()) {
+            let name = Name::of(&command.called);
+            command.is_plain = (2..=16).contains(&name.len) && command.called.iter().all(u8::is_ascii_lowercase);
+            by_name.insert_unique(name.hash(), (name, command.id), |(name, _): &(Name, usize)| name.hash());
+        }
+        CommandTable { commands, by_name, real }
+    }
+
+    /// The table with no command renamed: for the log, replication, ACL rules and requests that are already running.
+    pub fn real(&self) -> &CommandTable {
+        self.real.unwrap_or(self)
+    }
+
+    /// The commands and subcommands that have not been taken away.
+    pub fn offered(&self) -> impl Iterator<Item = &Command> {
+        self.commands.iter().filter(|command| !command.called.is_empty())
+    }
+
+    pub fn in_category(&self, name: &[u8]) -> Option<impl Iterator<Item = &Command>> {
+        let category = category::named(name)?;
+        Some(self.commands.iter().filter(move |command| command.categories() & category != 0))
     }
 
     /// Every command and subcommand, by id.
@@ -64,21 +110,20 @@ impl CommandTable {
 
     /// A command by its full name, such as `get` or `client|list`, in any case.
     pub fn named(&self, name: &[u8]) -> Option<&Command> {
-        self.find(&name.splitn(2, |&byte| byte == b'|').collect::<Vec<_>>())
-            .filter(|command| command.row.name.len() == name.len())
+        let words: Vec<_> = name.splitn(2, |&byte| byte == b'|').collect();
+        self.find(&words).filter(|command| command.name_words == words.len())
     }
 
     /// The command or subcommand that a request names.
     #[inline(always)]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Command> {
         let (name, short) = words.first().map(|&name| (name, Name::of(name)))?;
-        let command = &self.commands[self.by_name.find(short.hash(), |(known, _)| *known == short)?.1];
-        if !command.is_plain && !is_named(command.row.name, name) {
-            return None;
-        }
+        let is_called = |command: &Command| command.is_plain || is_named(&command.called, name);
+        let found = self.by_name.find(short.hash(), |&(known, id)| known == short && is_called(&self.commands[id]));
+        let command = &self.commands[found?.1];
         let Some(sub) = words.get(1).filter(|_| !command.subcommands.is_empty()) else { return Some(command) };
         let mut subcommands = command.subcommands.iter().map(|&id| &self.commands[id]);
-        subcommands.find(|candidate| is_named(&candidate.row.name[name.len() + 1..], sub))
+        subcommands.find(|candidate| is_named(&candidate.row.name.as_bytes()[command.row.name.len() + 1..], sub))
     }
 
     /// As `find`, with the error for a request that names nothing or has the wrong arity.
@@ -104,7 +149,30 @@ impl CommandTable {
     }
 }
 
+impl Vocabulary for CommandTable {
+    fn command(&self, name: &[u8]) -> Option<Named> {
+        self.named(name).map(|command| Named { id: command.id, subcommands: command.subcommands.clone() })
+    }
+
+    /// As in Redis, a container brings all its subcommands.
+    fn category(&self, name: &[u8]) -> Option<Vec<usize>> {
+        let commands = self.in_category(name)?;
+        Some(commands.flat_map(|command| command.subcommands.iter().copied().chain([command.id])).collect())
+    }
+}
+
 impl Command {
+    #[inline(always)]
+    pub(super) fn is_renamed(&self) -> bool {
+        self.is_renamed
+    }
+
+    /// What takes the place of a renamed command's first word, so that the new name goes no further.
+    #[cold]
+    pub(super) fn real_name(&self) -> &'static [u8] {
+        self.row.name.split_once('|').map_or(self.row.name, |(container, _)| container).as_bytes()
+    }
+
     /// Appends the keys of a request. They are all that its handler may touch, unless it is exclusive.
     #[inline(always)]
     pub fn keys<'a>(&self, words: &[&'a [u8]], mut each: impl FnMut(Key<'a>)) {
@@ -157,7 +225,7 @@ impl Name {
     }
 }
 
-fn is_named(lower_case: &str, name: &[u8]) -> bool {
+fn is_named(lower_case: &[u8], name: &[u8]) -> bool {
     lower_case.len() == name.len()
-        && lower_case.bytes().zip(name).all(|(known, sent)| known == sent.to_ascii_lowercase())
+        && lower_case.iter().zip(name).all(|(known, sent)| *known == sent.to_ascii_lowercase())
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::row::{EXCLUSIVE, Flags, MAY_NEED_GATE};
 use super::{Command, Context};
+use crate::acl::Scope;
 use crate::keyspace::Key;
 use crate::memory;
 use crate::protocol::{Error, Reply, Result, Words};
@@ -118,7 +119,10 @@ impl Context<'_, '_> {
         reply.array(transaction.commands.len());
         self.db.may_wait = false;
         for (command, words) in transaction.requests(&words) {
-            self.call(command, words, reply).expect("a command that needs the gate says so in its row");
+            match self.authorize(command, words, Scope::Transaction) {
+                Ok(()) => self.call(command, words, reply).expect("a command that needs the gate says so in its row"),
+                Err(error) => self.reply_error(&error, reply),
+            }
         }
         self.db.may_wait = true;
         Ok(())

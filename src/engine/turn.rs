@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use bytes::Buf;
 use smallvec::SmallVec;
 
-use super::{Command, Context, Engine, Hold, Modes, Session};
+use super::{Command, CommandTable, Context, Engine, Hold, Modes, Session};
 use crate::keyspace::{Conditions, Db, Key, Ticket};
 use crate::protocol::request::{self, Limits, Stop};
 use crate::protocol::{Reply, Result};
@@ -90,7 +90,8 @@ impl Engine {
 
 impl Context<'_, '_> {
     fn run_windows(&mut self, input: &[u8], consumed: &mut usize, reply: &mut Reply) -> Next {
-        if self.session.client.mailbox.is_closed() {
+        self.follow_users();
+        if self.session.client.mailbox.is_closed() || self.session.closing {
             return Next::Close;
         }
         if self.session.migration.is_some() && self.wait_out_pause(Hold::Writes) {
@@ -112,7 +113,7 @@ impl Context<'_, '_> {
                 self.db.set_time(self.engine.now());
             }
             // What stops a window later than its first request is met again, under the limits that hold by then.
-            if let Err(stop) = window.fill(self.engine, &input[*consumed..], self.limits(), &arena)
+            if let Err(stop) = window.fill(self.engine.commands, &input[*consumed..], self.limits(), &arena)
                 && window.requests.is_empty()
             {
                 return self.stop_parsing(stop, reply);
@@ -152,7 +153,7 @@ impl Context<'_, '_> {
     fn limits(&self) -> Limits {
         Limits {
             max_bulk: self.db.config().proto_max_bulk_len.min(request::MAX_BULK),
-            authenticated: self.is_authenticated(),
+            authenticated: self.session.is_authenticated(),
         }
     }
 
@@ -192,7 +193,13 @@ impl<'i> Window<'i> {
     }
 
     #[inline(never)]
-    pub fn fill(&mut self, engine: &Engine, mut input: &'i [u8], limits: Limits, arena: &'i Bump) -> Result<(), Stop> {
+    pub fn fill(
+        &mut self,
+        table: &'static CommandTable,
+        mut input: &'i [u8],
+        limits: Limits,
+        arena: &'i Bump,
+    ) -> Result<(), Stop> {
         self.requests.clear();
         self.words.clear();
         self.keys.clear();
@@ -200,8 +207,11 @@ impl<'i> Window<'i> {
         while self.requests.len() < WINDOW && !input.is_empty() {
             let (first_word, first_key) = (self.words.len(), self.keys.len());
             let len = request::parse(input, limits, arena, &mut self.words)?;
-            let words = &self.words[first_word..];
-            let command = engine.commands.find(words);
+            let words = &mut self.words[first_word..];
+            let command = table.find(words);
+            if let Some(command) = command.filter(|command| command.is_renamed()) {
+                words[0] = command.real_name();
+            }
             if let Some(command) = command.filter(|command| command.row.accepts(words.len())) {
                 command.keys(words, |key| self.keys.push(key));
                 if let Some(index) = command.row.member {

@@ -31,7 +31,7 @@ pub use self::journal::{Conditions, Journal};
 pub use self::read::Lookup;
 pub use self::reclaim::discard;
 pub use self::snapshot::{Frozen, Snapshot, Walk};
-pub use self::waiters::{Caller, Wait, Waiter};
+pub use self::waiters::{Caller, Owner, Wait, Waiter};
 pub use self::watches::Watched;
 pub use self::whole::Census;
 pub use self::write::{Change, Deadline};

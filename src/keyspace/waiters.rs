@@ -50,10 +50,18 @@ pub struct Waiter {
     pub database: usize,
     pub protocol: Protocol,
     pub mailbox: Arc<Mailbox>,
+    pub owner: Owner,
     /// The command names more than one key, so running it takes more locks than a writer of one of them holds.
     reaches_other_keys: bool,
     /// Its place in every queue.
     arrival: u64,
+}
+
+/// Whose rights a blocked command runs with.
+pub struct Owner {
+    pub client: u64,
+    /// The edition of the users in which it may do anything, if it may.
+    pub unrestricted_in: Option<u64>,
 }
 
 /// One shard's queues, by key and then by database.
@@ -104,10 +112,18 @@ impl Db<'_> {
     }
 
     /// Queues a client on its keys. `key_count` is how many keys its command names.
-    pub fn enqueue(&mut self, wait: Wait, key_count: usize, protocol: Protocol, mailbox: Arc<Mailbox>) -> Arc<Waiter> {
+    pub fn enqueue(
+        &mut self,
+        wait: Wait,
+        key_count: usize,
+        protocol: Protocol,
+        mailbox: Arc<Mailbox>,
+        owner: Owner,
+    ) -> Arc<Waiter> {
         static ARRIVALS: AtomicU64 = AtomicU64::new(0);
         let (database, arrival) = (self.index, ARRIVALS.fetch_add(1, Relaxed));
-        let waiter = Arc::new(Waiter { wait, database, protocol, mailbox, reaches_other_keys: key_count > 1, arrival });
+        let waiter =
+            Arc::new(Waiter { wait, database, protocol, mailbox, owner, reaches_other_keys: key_count > 1, arrival });
         for key in waiter.wait.keys.iter().map(Key::new) {
             let waiters = self.pass.open(shard_of(key)).0.waiters.get_or_insert_default();
             if waiters.queue(database, key.bytes).is_none() {

@@ -55,6 +55,12 @@ impl Hub {
         self.by_name[kind as usize].keys().map(|name| &**name)
     }
 
+    /// Each name with the id of each of its subscribers.
+    pub fn subscriptions(&self, kind: TopicKind) -> impl Iterator<Item = (&[u8], u64)> {
+        let topics = self.by_name[kind as usize].iter();
+        topics.flat_map(|(name, &id)| self.topics[id].subscribers.keys().map(|&client| (&**name, client)))
+    }
+
     pub fn subscriber_count(&self, kind: TopicKind, name: &[u8]) -> usize {
         self.by_name[kind as usize].get(name).map_or(0, |&id| self.topics[id].subscribers.len())
     }

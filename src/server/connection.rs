@@ -257,7 +257,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             return Ok(());
         }
         let config = self.engine.config();
-        if held <= config.client_query_buffer_limit && (self.session.authenticated || config.requirepass.is_empty()) {
+        if held <= config.client_query_buffer_limit && self.session.is_authenticated() {
             return Ok(());
         }
         self.engine.clients.counters.cut_off_for_input.fetch_add(1, Relaxed);

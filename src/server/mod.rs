@@ -40,8 +40,10 @@ pub fn run(mut config: Config) -> Result<()> {
     limits::make_room_for_clients(&mut config);
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     let workers = NonZero::new(config.workers).map_or_else(cores, NonZero::get);
+    let table = commands::TABLE.renamed(&config.rename_command)?;
     // The expiry thread and the keeper enter the keyspace too.
-    let engine = Arc::new(Engine::new(config, &commands::TABLE, workers + 2, Time::now));
+    let engine = Arc::new(Engine::new(config, table, workers + 2, Time::now));
+    engine.load_users()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)
         .on_thread_park(crate::memory::join_release)

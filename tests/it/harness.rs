@@ -97,10 +97,10 @@ impl Harness {
     fn without_log(now: Millis, config: Config) -> Harness {
         let clock = Arc::new(AtomicI64::new(now));
         let reading = Arc::clone(&clock);
-        let engine =
-            Engine::new(config, &keybell::commands::TABLE, 2, move || Time::from_millis(reading.load(Relaxed)));
-        let mut harness =
-            Harness { engine: Arc::new(engine), keeper: None, clock, clients: BTreeMap::new(), checks_effects: true };
+        let table = keybell::commands::TABLE.renamed(&config.rename_command).expect("valid new names");
+        let engine = Arc::new(Engine::new(config, table, 2, move || Time::from_millis(reading.load(Relaxed))));
+        engine.load_users().expect("valid users");
+        let mut harness = Harness { engine, keeper: None, clock, clients: BTreeMap::new(), checks_effects: true };
         harness.client(LISTENER).session.authenticated = true;
         harness.run(LISTENER, "PSUBSCRIBE __keyevent@*");
         harness

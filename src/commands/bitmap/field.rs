@@ -57,6 +57,18 @@ pub fn bitfield(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     })
 }
 
+pub fn usage(words: &[&[u8]]) -> KeyUse {
+    let mut steps = &words[2..];
+    loop {
+        steps = match steps {
+            [] => return RO | ACCESS,
+            [name, _, _, rest @ ..] if name.eq_ignore_ascii_case(b"GET") => rest,
+            [name, _, rest @ ..] if name.eq_ignore_ascii_case(b"OVERFLOW") => rest,
+            _ => return RW | ACCESS | UPDATE,
+        };
+    }
+}
+
 pub fn bitfield_ro(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, steps) = (args.key()?, parse(db, args)?);
     if written_len(&steps).is_some() { Err(ONLY_GET) } else { read(db, key, &steps, reply) }

@@ -34,7 +34,7 @@ pub const FAMILY: Family = Family { group: "bitmap", categories: category::BITMA
     row("bitop", -4, WRITE | DENYOOM, &[key_at(2, OW | UPDATE), key_range(3, -1, 1, RO | ACCESS)], bitop)
         .doc("<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destkey key [key ...]",
             "Combines strings bit by bit and stores the result."),
-    row("bitfield", -2, WRITE | DENYOOM, &[key_at(1, RW | ACCESS | UPDATE | VARIABLE_FLAGS)], field::bitfield)
+    row("bitfield", -2, WRITE | DENYOOM, &[key_at(1, RW | ACCESS | UPDATE).narrowed_by(field::usage)], field::bitfield)
         .doc("key [GET encoding offset | [OVERFLOW <WRAP | SAT | FAIL>] \
             <SET encoding offset value | INCRBY encoding offset increment> ...]",
             "Reads and changes integers of any width inside a string."),

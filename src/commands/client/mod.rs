@@ -2,12 +2,8 @@
 
 mod switches;
 
-use std::io::Write;
-use std::sync::atomic::Ordering::Relaxed;
-
-use super::connection::DEFAULT_USER;
 use super::prelude::*;
-use crate::engine::{Client, Modes, Profile};
+use crate::engine::{Client, Modes};
 use crate::protocol::Keyword;
 
 const OWN: Flags = NOSCRIPT | LOADING | STALE;
@@ -87,7 +83,7 @@ pub(super) fn check_label<'a>(what: &[u8], label: &'a [u8]) -> Result<&'a [u8]> 
 fn info(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     context.update_profile(reply.protocol);
     let mut line = Vec::new();
-    describe(&context.session.client, &context.db, &mut line);
+    context.session.client.describe(&context.db, &mut line);
     reply.verbatim(line);
     Ok(())
 }
@@ -110,52 +106,9 @@ fn list(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()>
         Some(_) => return Err(Error::SYNTAX),
     }
     let mut lines = Vec::new();
-    listed.iter().for_each(|client| describe(client, &context.db, &mut lines));
+    listed.iter().for_each(|client| client.describe(&context.db, &mut lines));
     reply.verbatim(lines);
     Ok(())
-}
-
-/// One line of CLIENT LIST: those of Redis's fields that mean something here, in its order.
-fn describe(client: &Client, db: &Db, out: &mut Vec<u8>) {
-    let (Client { id, peer, traffic, .. }, profile) = (client, client.profile.lock());
-    let Profile { database, subscriptions: [channels, patterns, shard_channels], watched, commands, .. } = *profile;
-    let seconds_since = |time: i64| (db.now() - time).max(0) / 1000;
-    let (input, output) = (traffic.input_waiting.load(Relaxed), traffic.output_waiting.load(Relaxed));
-    writeln!(
-        out,
-        "id={id} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={database} sub={channels} psub={patterns} \
-         ssub={shard_channels} multi={} watch={watched} qbuf={input} omem={output} tot-mem={} events={} cmd={} user={} \
-         redir=-1 resp={} lib-name={} lib-ver={} tot-net-in={} tot-net-out={} tot-cmds={commands}",
-        peer.address,
-        peer.local_address,
-        peer.fd,
-        String::from_utf8_lossy(&profile.name),
-        seconds_since(client.connected_at),
-        seconds_since(traffic.last_active.load(Relaxed)),
-        flags(client, &profile, db),
-        profile.queued.map_or(-1, |queued| queued as i64),
-        traffic.waiting_bytes(),
-        if output > 0 { "rw" } else { "r" },
-        profile.last_command.map_or("NULL", |command| command.row.name),
-        DEFAULT_USER.escape_ascii(),
-        profile.protocol as u8,
-        String::from_utf8_lossy(&profile.library_name),
-        String::from_utf8_lossy(&profile.library_version),
-        traffic.bytes_in.load(Relaxed),
-        traffic.bytes_out.load(Relaxed),
-    )
-    .expect("a vector takes any write");
-}
-
-fn flags(client: &Client, profile: &Profile, db: &Db) -> String {
-    let flags = [
-        (profile.is_subscriber(), 'P'),
-        (profile.queued.is_some(), 'x'),
-        (profile.is_blocked(db), 'b'),
-        (client.peer.is_unix, 'U'),
-    ];
-    let letters: String = flags.into_iter().filter_map(|(applies, letter)| applies.then_some(letter)).collect();
-    if letters.is_empty() { "N".into() } else { letters }
 }
 
 fn kill(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
@@ -163,6 +116,7 @@ fn kill(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()>
     let only_address = if args.len() == 1 { args.next() } else { None };
     let (mut spares_self, mut doomed) = (only_address.is_none(), context.engine.clients.all());
     let (mut address, mut local_address, mut id, mut class, mut age) = (only_address, None, None, None, None);
+    let mut username = None;
     while let Some(condition) = args.keyword() {
         match &*condition {
             b"ID" => id = Some(args.at_least(1, Error::new("ERR client-id should be greater than 0"))? as u64),
@@ -170,7 +124,7 @@ fn kill(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()>
             b"ADDR" => address = Some(args.bytes()?),
             b"LADDR" => local_address = Some(args.bytes()?),
             b"USER" => match args.bytes()? {
-                DEFAULT_USER => {}
+                user if context.engine.acl.user(user).is_some() => username = Some(user),
                 user => return Err(Error::join(&[b"ERR No such user '", user, b"'"])),
             },
             b"MAXAGE" => match args.int_or(Error::new("ERR maxage is not an integer or out of range"))? {
@@ -186,14 +140,13 @@ fn kill(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()>
     doomed.retain(|client| {
         !(spares_self && client.id == own_id)
             && id.is_none_or(|id| id == client.id)
+            && username.is_none_or(|name| *name == *client.profile.lock().user)
             && class.is_none_or(|class| class == Class::of(client))
             && address.is_none_or(|address| address == client.peer.address.as_bytes())
             && local_address.is_none_or(|address| address == client.peer.local_address.as_bytes())
             && age.is_none_or(|age| (context.db.now() - client.connected_at) / 1000 >= age)
     });
-    for client in &doomed {
-        if client.id == own_id { context.session.closing = true } else { context.engine.clients.remove(client) }
-    }
+    doomed.iter().for_each(|client| context.expel(client));
     match only_address {
         None => reply.count(doomed.len()),
         Some(_) if doomed.is_empty() => return Err(Error::new("ERR No such client")),

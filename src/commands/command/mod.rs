@@ -56,20 +56,20 @@ fn docs(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()>
 /// The commands with these names, or with no names all that are not subcommands.
 fn chosen<'t>(table: &'t CommandTable, names: &[&[u8]]) -> Vec<Option<&'t Command>> {
     match names {
-        [] => table.all().iter().filter(|command| command.name_words == 1).map(Some).collect(),
+        [] => table.offered().filter(|command| command.name_words == 1).map(Some).collect(),
         _ => names.iter().map(|name| table.named(name)).collect(),
     }
 }
 
 fn list(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let mut commands: Vec<_> = context.engine.commands.all().iter().collect();
+    let mut commands: Vec<_> = context.engine.commands.offered().collect();
     if args.accept("FILTERBY") {
         let (filter, wanted) = (args.keyword().ok_or(Error::SYNTAX)?, args.bytes()?);
         match &*filter {
             b"MODULE" => commands.clear(),
             b"ACLCAT" => {
-                let category = category::NAMES.iter().find(|(_, name)| wanted.eq_ignore_ascii_case(name.as_bytes()));
-                commands.retain(|command| category.is_some_and(|(bit, _)| command.categories() & bit != 0));
+                let category = category::named(wanted).unwrap_or(0);
+                commands.retain(|command| command.categories() & category != 0);
             }
             b"PATTERN" => commands.retain(|command| glob::matches_ignore_case(wanted, command.row.name.as_bytes())),
             _ => return Err(Error::SYNTAX),
@@ -112,7 +112,8 @@ fn keys_of<'w>(table: &CommandTable, words: &[&'w [u8]]) -> Result<Vec<(&'w [u8]
         {
             return Err(INVALID);
         }
-        keys.extend(spec.positions(words).map(|position| (words[position], spec.usage)));
+        let usage = spec.usage_in(words);
+        keys.extend(spec.positions(words).map(|position| (words[position], usage)));
     }
     if keys.is_empty() && !row.has(NO_MANDATORY_KEYS) { Err(INVALID) } else { Ok(keys) }
 }

@@ -24,7 +24,9 @@ pub fn stats(report: &mut Report, Sources { engine, db, stats }: &mut Sources) {
     report.add("client_query_buffer_limit_disconnections", counters.cut_off_for_input.load(Relaxed));
     report.add("client_output_buffer_limit_disconnections", counters.cut_off_for_output.load(Relaxed));
     report.add("expiry_listener_disconnections", counters.listeners_cut_off.load(Relaxed));
-    report.add("acl_access_denied_auth", stats.failed_logins);
+    for (reason, count) in ["auth", "cmd", "key", "channel", "tls_cert"].iter().zip(engine.acl.log.lock().denials) {
+        report.add(format!("acl_access_denied_{reason}"), count);
+    }
 }
 
 pub fn commandstats(report: &mut Report, Sources { engine, stats, .. }: &mut Sources) {

@@ -4,6 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::collections::string::Str;
 use crate::commands::prelude::*;
+use crate::protocol::Keyword;
 
 const BAD_DIGEST: Error = Error::new("ERR must be exactly 16 hexadecimal characters");
 
@@ -46,4 +47,9 @@ impl Comparison {
 pub fn digest(value: &Str) -> [u8; 16] {
     let hash = xxh3_64(value.bytes());
     std::array::from_fn(|place| b"0123456789abcdef"[(hash >> (60 - 4 * place)) as usize % 16])
+}
+
+/// Whether any of the options names a comparison.
+pub fn is_among(options: &[&[u8]]) -> bool {
+    options.iter().any(|option| Comparison::named(&Keyword::new(option)).is_some())
 }

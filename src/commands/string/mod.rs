@@ -28,7 +28,7 @@ pub const FAMILY: Family = Family { group: "string", categories: category::STRIN
              "Returns a string and changes its deadline."),
     row("getdel", 2, WRITE | FAST, &[key_at(1, RW | ACCESS | DELETE)], getdel)
         .doc("key", "Removes a string and returns it."),
-    row("delex", -2, WRITE | FAST, &[key_at(1, RW | DELETE | VARIABLE_FLAGS)], delex)
+    row("delex", -2, WRITE | FAST, &[key_at(1, RW | DELETE).narrowed_by(delex_usage)], delex)
         .doc("key [IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest | IFDNE ifdne-digest]",
              "Removes a key if its string passes a test."),
     row("digest", 2, READONLY | FAST, READ, digest)
@@ -36,7 +36,7 @@ pub const FAMILY: Family = Family { group: "string", categories: category::STRIN
     row("strlen", 2, READONLY | FAST, &[key_at(1, RO)], strlen)
         .doc("key", "Counts the bytes of a string."),
 
-    row("set", -3, WRITE | DENYOOM, &[key_at(1, RW | ACCESS | UPDATE | VARIABLE_FLAGS)], set::set)
+    row("set", -3, WRITE | DENYOOM, &[key_at(1, RW | ACCESS | UPDATE).narrowed_by(set::usage)], set::set)
         .doc("key value [NX | XX | IFEQ ifeq-value | IFNE ifne-value | IFDEQ ifdeq-digest | IFDNE ifdne-digest] [GET] \
               [EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | KEEPTTL]",
              "Stores a string."),
@@ -143,6 +143,10 @@ fn delex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     };
     reply.flag(allowed && remove(db, key));
     Ok(())
+}
+
+fn delex_usage(words: &[&[u8]]) -> KeyUse {
+    if condition::is_among(&words[2..]) { RW | DELETE } else { RM | DELETE }
 }
 
 fn digest(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Storing whole strings.
 
-use super::condition::Comparison;
+use super::condition::{self, Comparison};
 use crate::collections::string::Str;
 use crate::commands::prelude::*;
 use crate::commands::shared::deadline::TimeForm;
@@ -26,6 +26,15 @@ pub fn set(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         (false, false) => reply.null(),
     }
     Ok(())
+}
+
+/// As in Redis, an operand that is spelt like an option counts as one.
+pub fn usage(words: &[&[u8]]) -> KeyUse {
+    match &words[3..] {
+        options if options.iter().any(|option| option.eq_ignore_ascii_case(b"GET")) => RW | ACCESS | UPDATE,
+        options if condition::is_among(options) => RW | UPDATE,
+        _ => OW | UPDATE,
+    }
 }
 
 pub fn setex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
