@@ -1,9 +1,9 @@
 //! A key, its deadline and its value in one allocation, behind a thin pointer.
 //!
 //! ```text
-//! narrow: state (4) | key length (1) | value length (1) | deadline (6, if any) | key | inline value
-//! wide:   state (4) | key length (4) | value length (4) | deadline (8, if any) | key | inline value
-//!                                                                                   | padding, Box<dyn Large>
+//! narrow: head (4) | key length (1) | value length (1) | deadline (6, if any) | key | inline value
+//! wide:   head (4) | key length (4) | value length (4) | deadline (8, if any) | key | inline value
+//!                                                                                  | padding, Box<dyn Large>
 //! ```
 //! An entry becomes wide when something no longer fits, and stays so.
 #![allow(unsafe_code)]
@@ -12,7 +12,7 @@ use std::alloc::{self, Layout};
 use std::any::Any;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, Ordering::Relaxed};
 
 use super::packed::Buffer;
 use super::table::Item;
@@ -20,20 +20,25 @@ use super::value::{Kind, Large};
 use crate::clock::{Millis, NEVER};
 use crate::memory;
 
-/// Points at the state: flags in the low byte and the access stamp above them. That is atomic so that a read can
-/// leave a stamp.
-pub struct Entry(NonNull<AtomicU32>);
+pub struct Entry(NonNull<Head>);
+
+/// The stamp is atomic so that a read can leave one. The flags are not, so the compiler need load them only once.
+#[repr(C)]
+struct Head {
+    flags: u8,
+    stamp_low: AtomicU8,
+    stamp_high: AtomicU16,
+}
 
 type Boxed = Box<dyn Large>;
 
 const WORD: usize = 8;
-const KIND: u32 = 0b111;
-const HAS_DEADLINE: u32 = 1 << 3;
-const IS_LARGE: u32 = 1 << 4;
-const VARIANT: u32 = 1 << 5;
-const MARK: u32 = 1 << 6;
-const IS_WIDE: u32 = 1 << 7;
-const STAMP_SHIFT: u32 = 8;
+const KIND: u8 = 0b111;
+const HAS_DEADLINE: u8 = 1 << 3;
+const IS_LARGE: u8 = 1 << 4;
+const VARIANT: u8 = 1 << 5;
+const MARK: u8 = 1 << 6;
+const IS_WIDE: u8 = 1 << 7;
 const LENGTHS_AT: usize = 4;
 const NARROW: Form = Form { deadline_at: 6, deadline_size: 6 };
 const WIDE: Form = Form { deadline_at: 12, deadline_size: 8 };
@@ -43,9 +48,9 @@ struct Form {
     deadline_size: usize,
 }
 
-// SAFETY: an entry owns its allocation, whose contents are bytes, an atomic and a `Send + Sync` box.
+// SAFETY: an entry owns its allocation, whose contents are bytes, atomics and a `Send + Sync` box.
 unsafe impl Send for Entry {}
-// SAFETY: as above; shared access writes only to the atomic.
+// SAFETY: as above; shared access writes only to the atomics.
 unsafe impl Sync for Entry {}
 
 impl Entry {
@@ -55,11 +60,11 @@ impl Entry {
     #[inline]
     pub fn new(kind: Kind, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
         let wide = key.len().max(value.len()) > u8::MAX.into() || !fits_narrow(deadline);
-        Entry::build(kind as u32 | if wide { IS_WIDE } else { 0 }, key, value, deadline)
+        Entry::build(kind as u8 | if wide { IS_WIDE } else { 0 }, key, value, deadline)
     }
 
     pub fn with_large(kind: Kind, key: &[u8], value: impl Large) -> Entry {
-        let mut entry = Entry::build(kind as u32 | IS_WIDE, key, b"", None);
+        let mut entry = Entry::build(kind as u8 | IS_WIDE, key, b"", None);
         entry.set_large(value);
         entry
     }
@@ -72,7 +77,7 @@ impl Entry {
 
     #[inline]
     pub fn kind(&self) -> Kind {
-        Kind::ALL[(self.state() & KIND) as usize]
+        Kind::ALL[(self.flags() & KIND) as usize]
     }
 
     #[inline]
@@ -117,11 +122,11 @@ impl Entry {
 
     /// Makes this an entry of `kind` with `value` inline, reusing the allocation if it fits.
     /// Returns the large value that it held.
-    #[inline]
+    #[inline(always)]
     pub fn overwrite(&mut self, kind: Kind, value: &[u8]) -> Option<Boxed> {
-        let large = self.take_large();
+        let large = if self.has(IS_LARGE) { self.take_large() } else { None };
+        self.set_flags(self.flags() & !(KIND | VARIANT) | kind as u8);
         self.replace_span(0..self.inline_len(), value);
-        self.set_state(self.state() & !(KIND | VARIANT) | kind as u32);
         large
     }
 
@@ -178,21 +183,22 @@ impl Entry {
     }
 
     #[inline]
-    pub fn set_mark(&self, on: bool) {
-        self.state_cell().store(self.state() & !MARK | if on { MARK } else { 0 }, Relaxed);
+    pub fn set_mark(&mut self, on: bool) {
+        self.set_flag(MARK, on);
     }
 
     /// 24 bits that say how recently or how often the key was used.
     #[inline]
     pub fn stamp(&self) -> u32 {
-        self.state() >> STAMP_SHIFT
+        u32::from(self.head().stamp_high.load(Relaxed)) << 8 | u32::from(self.head().stamp_low.load(Relaxed))
     }
 
     #[inline]
     pub fn set_stamp(&self, stamp: u32) {
         // An unchanged stamp is not written, which keeps the cache line clean.
         if stamp != self.stamp() {
-            self.state_cell().store(self.state() & ((1 << STAMP_SHIFT) - 1) | stamp << STAMP_SHIFT, Relaxed);
+            self.head().stamp_low.store(stamp as u8, Relaxed);
+            self.head().stamp_high.store((stamp >> 8) as u16, Relaxed);
         }
     }
 
@@ -201,18 +207,18 @@ impl Entry {
         layout(self.size()).size() + self.boxed().map_or(0, |large| large.memory_usage(samples))
     }
 
-    /// `state` must have `IS_WIDE` unless everything fits a narrow entry.
+    /// `flags` must have `IS_WIDE` unless everything fits a narrow entry.
     #[inline]
-    fn build(state: u32, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
+    fn build(flags: u8, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Entry {
         assert!(value.len() <= Entry::MAX_INLINE && u32::try_from(key.len()).is_ok());
-        let form = if state & IS_WIDE != 0 { WIDE } else { NARROW };
+        let form = if flags & IS_WIDE != 0 { WIDE } else { NARROW };
         let key_at = form.deadline_at + if deadline.is_some() { form.deadline_size } else { 0 };
         let layout = layout(key_at + key.len() + value.len());
         // SAFETY: the layout is not empty, is word-aligned, and has room for each part at the offset written.
         let mut entry = unsafe {
             let Some(base) = NonNull::new(alloc::alloc(layout)) else { alloc::handle_alloc_error(layout) };
-            base.cast()
-                .write(AtomicU32::new(state & !HAS_DEADLINE | if deadline.is_some() { HAS_DEADLINE } else { 0 }));
+            let flags = flags & !HAS_DEADLINE | if deadline.is_some() { HAS_DEADLINE } else { 0 };
+            base.cast().write(Head { flags, stamp_low: 0.into(), stamp_high: 0.into() });
             ptr::copy_nonoverlapping(key.as_ptr(), base.add(key_at).as_ptr(), key.len());
             ptr::copy_nonoverlapping(value.as_ptr(), base.add(key_at + key.len()).as_ptr(), value.len());
             Entry(base.cast())
@@ -222,16 +228,21 @@ impl Entry {
         entry
     }
 
-    #[inline]
+    #[cold]
     fn widen(&mut self) {
         if !self.has(IS_WIDE) {
-            *self = Entry::build(self.state() | IS_WIDE, self.key(), self.bytes(), self.deadline());
+            *self = self.inline_copy(IS_WIDE, self.key());
         }
     }
 
+    fn inline_copy(&self, wide: u8, key: &[u8]) -> Entry {
+        let entry = Entry::build(self.flags() & !IS_LARGE | wide, key, self.bytes(), self.deadline());
+        entry.set_stamp(self.stamp());
+        entry
+    }
+
     fn rebuilt(&self, key: &[u8], large: Option<Boxed>) -> Entry {
-        let wide = if key.len() > u8::MAX.into() { IS_WIDE } else { 0 };
-        let mut entry = Entry::build(self.state() & !IS_LARGE | wide, key, self.bytes(), self.deadline());
+        let mut entry = self.inline_copy(if key.len() > u8::MAX.into() { IS_WIDE } else { 0 }, key);
         if let Some(large) = large {
             entry.set_boxed(large);
         }
@@ -252,9 +263,6 @@ impl Entry {
     /// Makes `span` of the allocation `len` bytes long and moves what follows. The caller then updates the header.
     #[inline]
     fn reshape(&mut self, span: Range<usize>, len: usize) {
-        if span.len() == len {
-            return;
-        }
         let size = self.size();
         let (old, new) = (layout(size), layout(size - span.len() + len));
         let tail = size - span.end;
@@ -292,7 +300,7 @@ impl Entry {
     /// Of the key and of the inline value.
     #[inline]
     fn lengths(&self) -> [usize; 2] {
-        // SAFETY: the lengths follow the state, in the size that the flag gives.
+        // SAFETY: the lengths follow the head, in the size that the flag gives.
         unsafe {
             match self.has(IS_WIDE) {
                 true => self.at(LENGTHS_AT).cast::<[u32; 2]>().read().map(|len| len as usize),
@@ -338,28 +346,29 @@ impl Entry {
     }
 
     #[inline]
-    fn state(&self) -> u32 {
-        self.state_cell().load(Relaxed)
+    fn flags(&self) -> u8 {
+        self.head().flags
     }
 
     #[inline]
-    fn set_state(&mut self, state: u32) {
-        self.state_cell().store(state, Relaxed);
+    fn set_flags(&mut self, flags: u8) {
+        // SAFETY: as in `head`, and `self` is borrowed uniquely.
+        unsafe { self.0.as_mut().flags = flags };
     }
 
     #[inline]
-    fn has(&self, flag: u32) -> bool {
-        self.state() & flag != 0
+    fn has(&self, flag: u8) -> bool {
+        self.flags() & flag != 0
     }
 
     #[inline]
-    fn set_flag(&mut self, flag: u32, on: bool) {
-        self.set_state(if on { self.state() | flag } else { self.state() & !flag });
+    fn set_flag(&mut self, flag: u8, on: bool) {
+        self.set_flags(if on { self.flags() | flag } else { self.flags() & !flag });
     }
 
     #[inline]
-    fn state_cell(&self) -> &AtomicU32 {
-        // SAFETY: the allocation starts with the initialised state.
+    fn head(&self) -> &Head {
+        // SAFETY: the allocation starts with the initialised head.
         unsafe { self.0.as_ref() }
     }
 
@@ -404,7 +413,7 @@ impl Buffer for Entry {
         assert!(!self.has(IS_LARGE) && span.start <= span.end && span.end <= self.inline_len());
         let total = (self.inline_len() - span.len()).saturating_add(len);
         assert!(total <= Entry::MAX_INLINE);
-        if total > u8::MAX.into() {
+        if total > u8::MAX.into() && !self.has(IS_WIDE) {
             self.widen();
         }
         let start = self.key_span().end;

@@ -20,10 +20,12 @@ pub trait Buffer {
     /// Makes `span` `len` bytes long. It keeps its leading bytes and grows with zeros.
     fn resize_span(&mut self, span: Range<usize>, len: usize);
 
-    #[inline]
+    #[inline(always)]
     fn replace_span(&mut self, span: Range<usize>, with: &[u8]) {
         let start = span.start;
-        self.resize_span(span, with.len());
+        if span.len() != with.len() {
+            self.resize_span(span, with.len());
+        }
         self.bytes_mut()[start..start + with.len()].copy_from_slice(with);
     }
 }

@@ -31,11 +31,13 @@ impl Str {
     }
 
     /// Turns an entry of any kind into this string. Returns the large value that it held.
-    #[inline]
+    #[inline(always)]
     pub fn overwrite(entry: &mut Entry, value: &[u8]) -> Option<Box<dyn Large>> {
-        if value.len() <= MAX_INLINE {
-            return entry.overwrite(Kind::String, value);
-        }
+        if value.len() <= MAX_INLINE { entry.overwrite(Kind::String, value) } else { Str::overwrite_long(entry, value) }
+    }
+
+    #[inline(never)]
+    fn overwrite_long(entry: &mut Entry, value: &[u8]) -> Option<Box<dyn Large>> {
         let old = entry.overwrite(Kind::String, b"");
         entry.set_large(LongString(Arc::new(value.to_vec())));
         old

@@ -3,7 +3,7 @@
 //! A thread holds one slot for a turn of commands. That lets it read the globals and lock shards, always in
 //! ascending order. Exclusive work collects every slot, and may then change the globals and use any shard without
 //! locking it. So its cost grows with the threads, not with the shards. A thread that finds the gate closed does
-//! not block: it queues for a [`Ticket`].
+//! not block: it queues for a [`Ticket`]. A gate with one slot admits one thread, which needs no shard locks.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
@@ -99,7 +99,7 @@ impl<G, L, S> Gate<G, L, S> {
             }
         };
         USUAL_SLOT.set(slot);
-        Some(Pass { gate: self, slot, ticket, exclusive: false, last_locked: NO_SHARD })
+        Some(Pass { gate: self, slot, ticket, exclusive: false, alone: self.slots.len() == 1, last_locked: NO_SHARD })
     }
 }
 
@@ -109,6 +109,8 @@ pub struct Pass<'a, G, L, S> {
     slot: usize,
     ticket: Option<Ticket<'a>>,
     exclusive: bool,
+    /// It holds every slot, so no other pass exists.
+    alone: bool,
     /// The head of a list of the shards that it has locked.
     last_locked: u16,
 }
@@ -129,7 +131,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
         if self.ticket.is_some() {
             self.gate.closing.store(true, Relaxed);
             self.other_slots().for_each(|slot| slot.lock.lock());
-            self.exclusive = true;
+            (self.exclusive, self.alone) = (true, true);
         }
         self.exclusive
     }
@@ -149,7 +151,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
     /// Locks a set of shards, in place of those held.
     #[inline(always)]
     pub fn lock(&mut self, mut shards: impl ExactSizeIterator<Item = usize>) {
-        if self.exclusive {
+        if self.alone {
             return;
         }
         self.unlock();
@@ -164,7 +166,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
     /// Adds a shard to those held, unless that would mean waiting. So the order does not matter.
     #[inline]
     pub fn try_lock(&mut self, shard: usize) {
-        if !self.exclusive && self.gate.shards[shard].lock.try_lock() {
+        if !self.alone && self.gate.shards[shard].lock.try_lock() {
             self.note_locked(shard);
         }
     }
@@ -181,7 +183,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
 
     #[inline]
     pub fn holds(&self, shard: usize) -> bool {
-        self.gate.shards[shard].holder.load(Relaxed) == self.slot as u32 || self.exclusive
+        self.alone || self.gate.shards[shard].holder.load(Relaxed) == self.slot as u32
     }
 
     #[inline]

@@ -58,9 +58,9 @@ pub struct Deadlines {
 
 impl Store {
     #[inline]
-    pub fn insert(&mut self, key: Key, entry: Entry) {
+    pub fn insert(&mut self, key: Key, mut entry: Entry) {
         self.deadlines.replace(None, entry.deadline());
-        self.debt.exempt(&entry);
+        self.debt.exempt(&mut entry);
         self.table.insert(key, entry);
     }
 

@@ -100,8 +100,9 @@ impl Db<'_> {
         for shard in 0..SHARDS {
             let stores = self.pass.open(shard).0.stores.iter_mut().enumerate();
             for (database, store) in stores.filter(|(_, store)| !store.table.is_empty()) {
-                if store.debt.entries > 0 {
-                    store.table.iter().for_each(|entry| store.debt.exempt(entry));
+                let mut part = 0;
+                while store.debt.entries > 0 {
+                    store.pay(&mut part, |_| {});
                 }
                 store.debt = Debt { entries: store.table.len(), database: database as u32, mark: !store.debt.mark };
                 let census = databases.entry(database).or_default();
@@ -199,7 +200,7 @@ impl Store {
     /// Pays a bounded number of entries from `part` of the table. Entries move between parts, so the parts are tried
     /// round and round until nothing is owed. `collect` decides whether the copy is made.
     fn pay(&mut self, part: &mut usize, mut collect: impl FnMut(&dyn Fn() -> Frozen)) {
-        let Some(entries) = self.table.part(*part) else { return *part = 0 };
+        let Some(entries) = self.table.part_mut(*part) else { return *part = 0 };
         let mut bytes = 0;
         for entry in entries {
             if self.debt.settle(entry) {
@@ -217,12 +218,12 @@ impl Store {
 impl Debt {
     /// Marks an entry that did not exist, in this state, at the snapshot's moment.
     #[inline]
-    pub fn exempt(&self, entry: &Entry) {
+    pub fn exempt(&self, entry: &mut Entry) {
         entry.set_mark(self.mark);
     }
 
     /// Says whether the entry was owed. It no longer is.
-    fn settle(&mut self, entry: &Entry) -> bool {
+    fn settle(&mut self, entry: &mut Entry) -> bool {
         let owed = entry.mark() != self.mark;
         if owed {
             self.exempt(entry);
@@ -248,10 +249,10 @@ impl Backlog {
     /// Copies an entry if it is owed, and says whether that left the backlog full.
     #[cold]
     fn capture(&self, store: &mut Store, slot: Slot) -> bool {
-        let entry = store.table.at(slot);
-        if !store.debt.settle(entry) {
+        if !store.table.update(slot, |entry| store.debt.settle(entry)) {
             return false;
         }
+        let entry = store.table.at(slot);
         let (frozen, bytes) = (store.debt.freeze(entry), size_of::<Frozen>() + entry.memory_usage(1));
         let mut state = self.state.lock();
         if state.phase == Phase::Reading {

@@ -40,21 +40,14 @@ pub struct Progress {
 
 /// Appends the words of the request that starts `input`, and returns its length. An empty request has no words.
 /// After a `Stop`, `words` may hold part of the request.
-#[inline]
+#[inline(always)]
 pub fn parse<'a>(input: &'a [u8], limits: Limits, arena: &'a Bump, words: &mut Vec<&'a [u8]>) -> Result<usize, Stop> {
-    match input.first() {
-        Some(b'*') => {}
-        Some(_) => return parse_inline(input, arena, words),
-        None => return Err(Stop::Incomplete(Progress::default())),
-    }
-    let Some((count, at)) = length_line(input, 0) else {
-        return Err(unfinished_line(input, Progress::default(), "too big mbulk count string"));
+    let progress = match *input {
+        [b'*', count @ b'0'..=b'9', b'\r', _, ..] => Progress { at: 4, args_left: digit(count) },
+        [b'*', ..] => long_count(input, limits)?,
+        _ => return parse_inline(input, arena, words),
     };
-    let count = count.filter(|&count| count <= MAX_ARGS).ok_or_else(|| invalid("invalid multibulk length"))?;
-    if !limits.authenticated && count > MAX_ARGS_BEFORE_AUTH {
-        return Err(invalid("unauthenticated multibulk length"));
-    }
-    parse_bulks(input, Progress { at, args_left: count.max(0) as usize }, limits, |word| words.push(word))
+    parse_bulks(input, progress, limits, |word| words.push(word))
 }
 
 /// Checks whether the request that stopped at `progress` has now arrived whole.
@@ -63,55 +56,75 @@ pub fn resume(input: &[u8], progress: Progress, limits: Limits) -> Result<(), St
     parse_bulks(input, progress, limits, |_| {}).map(drop)
 }
 
-#[inline]
+#[inline(always)]
 fn parse_bulks<'a>(
     input: &'a [u8],
-    mut progress: Progress,
+    progress: Progress,
     limits: Limits,
     mut each: impl FnMut(&'a [u8]),
 ) -> Result<usize, Stop> {
-    while progress.args_left > 0 {
-        let Some((len, start)) = length_line(input, progress.at) else {
-            return Err(unfinished_line(input, progress, "too big bulk count string"));
+    let (mut rest, mut args_left) = (&input[progress.at..], progress.args_left);
+    while args_left > 0 {
+        let progress = || Progress { at: input.len() - rest.len(), args_left };
+        // No limit is as low as two digits.
+        let (len, body) = match *rest {
+            [b'$', ones @ b'0'..=b'9', b'\r', _, ref body @ ..] => (digit(ones), body),
+            [b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ref body @ ..] => {
+                (10 * digit(tens) + digit(ones), body)
+            }
+            _ => long_length(rest, progress(), limits)?,
         };
-        if input[progress.at] != b'$' {
-            let got = &input[progress.at..=progress.at];
-            return Err(Stop::Invalid(Error::Reply(
-                [b"ERR Protocol error: expected '$', got '", got, b"'"].concat().into(),
-            )));
-        }
-        let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= limits.max_bulk);
-        let len = len.ok_or_else(|| invalid("invalid bulk length"))?;
-        if !limits.authenticated && len > MAX_BULK_BEFORE_AUTH {
-            return Err(invalid("unauthenticated bulk length"));
-        }
         // As in Redis, the two bytes after an argument are skipped unseen.
-        let end = start + len + 2;
-        if end > input.len() {
-            return Err(Stop::Incomplete(progress));
-        }
-        each(&input[start..start + len]);
-        progress = Progress { at: end, args_left: progress.args_left - 1 };
+        let Some((word, [_, _, later @ ..])) = body.split_at_checked(len) else {
+            return Err(Stop::Incomplete(progress()));
+        };
+        each(word);
+        (rest, args_left) = (later, args_left - 1);
     }
-    Ok(progress.at)
+    Ok(input.len() - rest.len())
 }
 
-/// The number on the line at `at`, if it is one, and where the line ends. `None` until the line is whole.
 #[inline(always)]
-fn length_line(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
-    let digit = |byte: u8| i64::from(byte - b'0');
-    match *input.get(at..)? {
-        [b'$' | b'*', ones @ b'0'..=b'9', b'\r', _, ..] => Some((Some(digit(ones)), at + 4)),
-        [b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
-            Some((Some(10 * digit(tens) + digit(ones)), at + 5))
-        }
-        ref line => {
-            let end = line.iter().position(|&byte| byte == b'\r').filter(|end| end + 1 < line.len())?;
-            Some((line.get(1..end).and_then(parse_int), at + end + 2))
-        }
-    }
+fn digit(byte: u8) -> usize {
+    usize::from(byte - b'0')
 }
 
+#[inline(never)]
+fn long_count(input: &[u8], limits: Limits) -> Result<Progress, Stop> {
+    let (count, rest) =
+        number_line(input).ok_or_else(|| unfinished_line(input, Progress::default(), "too big mbulk count string"))?;
+    let count = count.filter(|&count| count <= MAX_ARGS).ok_or_else(|| invalid("invalid multibulk length"))?;
+    if !limits.authenticated && count > MAX_ARGS_BEFORE_AUTH {
+        return Err(invalid("unauthenticated multibulk length"));
+    }
+    Ok(Progress { at: input.len() - rest.len(), args_left: count.max(0) as usize })
+}
+
+/// An argument's length, and what follows its line.
+#[inline(never)]
+fn long_length(line: &[u8], progress: Progress, limits: Limits) -> Result<(usize, &[u8]), Stop> {
+    let (len, body) = number_line(line).ok_or_else(|| unfinished_line(line, progress, "too big bulk count string"))?;
+    if line[0] != b'$' {
+        return Err(Stop::Invalid(Error::Reply(
+            [b"ERR Protocol error: expected '$', got '", &line[..1], b"'"].concat().into(),
+        )));
+    }
+    let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= limits.max_bulk);
+    let len = len.ok_or_else(|| invalid("invalid bulk length"))?;
+    if !limits.authenticated && len > MAX_BULK_BEFORE_AUTH {
+        return Err(invalid("unauthenticated bulk length"));
+    }
+    Ok((len, body))
+}
+
+/// The number after a line's first byte, if it is one, and what follows the line. `None` until the line is whole.
+#[inline]
+fn number_line(line: &[u8]) -> Option<(Option<i64>, &[u8])> {
+    let end = line.iter().position(|&byte| byte == b'\r')?;
+    Some((line.get(1..end).and_then(parse_int), line.get(end + 2..)?))
+}
+
+#[inline(never)]
 fn parse_inline<'a>(input: &'a [u8], arena: &'a Bump, words: &mut Vec<&'a [u8]>) -> Result<usize, Stop> {
     let Some(end) = memchr::memchr(b'\n', input) else {
         return Err(unfinished_line(input, Progress::default(), "too big inline request"));
@@ -122,8 +135,8 @@ fn parse_inline<'a>(input: &'a [u8], arena: &'a Bump, words: &mut Vec<&'a [u8]>)
     Ok(end + 1)
 }
 
-fn unfinished_line(input: &[u8], progress: Progress, too_long: &str) -> Stop {
-    if input.len() - progress.at > MAX_LINE { invalid(too_long) } else { Stop::Incomplete(progress) }
+fn unfinished_line(line: &[u8], progress: Progress, too_long: &str) -> Stop {
+    if line.len() > MAX_LINE { invalid(too_long) } else { Stop::Incomplete(progress) }
 }
 
 #[cold]

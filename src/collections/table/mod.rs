@@ -203,6 +203,11 @@ impl<T: Item> Table<T> {
         self.segments.get(index).map(Segment::iter)
     }
 
+    /// As [`Table::part`], for edits that change neither keys nor deadlines.
+    pub fn part_mut(&mut self, index: usize) -> Option<impl Iterator<Item = &mut T>> {
+        self.segments.get_mut(index).map(|segment| segment.slots_mut().flatten())
+    }
+
     /// Visits the few items from position `cursor` up to the position returned, which is `None` at the end.
     /// A scan from 0 visits every item that stays in the table exactly once, whatever else happens.
     pub fn scan<'a>(&'a self, cursor: u32, visit: impl FnMut(&'a T)) -> Option<u32> {

@@ -87,9 +87,23 @@ impl<T: Item> Segment<T> {
         self.buckets.len() >= MAX_BUCKETS && self.depth < MAX_DEPTH
     }
 
+    /// This is only the usual case, a first tag that tells the truth, so that it inlines into few instructions.
     #[inline(always)]
     pub fn find(&self, key: Key) -> Option<(Place, &T)> {
-        let mut index = self.home(key.position());
+        let index = self.home(key.position());
+        let bucket = &self.buckets[index];
+        match bucket.tagged(key.tag()).next() {
+            Some(slot) => {
+                let item = bucket.items[slot].as_ref().filter(|item| same(item.key(), key.bytes));
+                item.map(|item| (Place::new(index, slot), item)).or_else(|| self.search(index, key))
+            }
+            None if bucket.was_passed() => self.search(after(index, self.buckets.len()), key),
+            None => None,
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, mut index: usize, key: Key) -> Option<(Place, &T)> {
         for _ in 0..self.buckets.len() {
             let bucket = &self.buckets[index];
             for slot in bucket.tagged(key.tag()) {
@@ -244,8 +258,12 @@ impl<T: Item> Segment<T> {
 
     /// Takes the items out of a segment that is about to be dropped.
     pub fn drain(&mut self) -> impl Iterator<Item = T> {
+        self.slots_mut().filter_map(Option::take)
+    }
+
+    pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Option<T>> {
         self.buckets.iter().flat_map(Bucket::iter).for_each(Item::prefetch);
-        self.buckets_mut().iter_mut().flat_map(|bucket| &mut bucket.items).filter_map(Option::take)
+        self.buckets_mut().iter_mut().flat_map(|bucket| &mut bucket.items)
     }
 
     #[inline]
