@@ -41,8 +41,9 @@ pub fn run(mut config: Config) -> Result<()> {
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     let workers = NonZero::new(config.workers).map_or_else(cores, NonZero::get);
     let table = commands::TABLE.renamed(&config.rename_command)?;
-    // The expiry thread and the keeper enter the keyspace too.
-    let engine = Arc::new(Engine::new(config, table, workers + 2, Time::now));
+    // The expiry thread and the keeper enter the keyspace too. On one core they could only take turns anyway.
+    let threads = if workers == 1 && cores() == 1 { 1 } else { workers + 2 };
+    let engine = Arc::new(Engine::new(config, table, threads, Time::now));
     engine.load_users()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)
