@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use bumpalo::Bump;
 use bytes::Buf;
-use smallvec::SmallVec;
 
 use super::{Command, CommandTable, Context, Engine, Hold, Modes, Session};
 use crate::keyspace::{Conditions, Db, Key, Ticket};
@@ -51,7 +51,7 @@ pub(super) struct Request<'w> {
 
 #[derive(Default)]
 pub(super) struct Window<'i> {
-    requests: SmallVec<[Parsed; WINDOW]>,
+    requests: ArrayVec<Parsed, WINDOW>,
     words: Vec<&'i [u8]>,
     keys: Vec<Key<'i>>,
     members: Vec<(Key<'i>, &'i [u8])>,
@@ -144,6 +144,9 @@ impl Context<'_, '_> {
         self.session.collect_mail(reply);
         let mark = reply.mark();
         self.dispatch(request, reply)?;
+        if self.db.has_letters() && self.session.is_subscriber() {
+            self.db.post();
+        }
         if !self.session.modes.is_empty() {
             self.apply_modes(reply, mark);
         }
@@ -204,7 +207,7 @@ impl<'i> Window<'i> {
         self.words.clear();
         self.keys.clear();
         self.members.clear();
-        while self.requests.len() < WINDOW && !input.is_empty() {
+        while !self.requests.is_full() && !input.is_empty() {
             let (first_word, first_key) = (self.words.len(), self.keys.len());
             let len = request::parse(input, limits, arena, &mut self.words)?;
             let words = &mut self.words[first_word..];
@@ -215,7 +218,8 @@ impl<'i> Window<'i> {
             if let Some(command) = command.filter(|command| command.row.accepts(words.len())) {
                 command.keys(words, |key| self.keys.push(key));
                 if let Some(index) = command.row.member {
-                    let member = words.get(isize::from(index).rem_euclid(words.len() as isize) as usize);
+                    let member =
+                        words.get(usize::try_from(index).unwrap_or(words.len().wrapping_add_signed(index.into())));
                     self.members.extend(self.keys.get(first_key).copied().zip(member.copied()));
                 }
             }

@@ -215,7 +215,10 @@ impl Db<'_> {
         if let Some(end) = self.keyspace.journal.commit(&mut self.pass.local().1.unit) {
             self.logged_to = end;
         }
-        self.post();
+        // With no shard to release, no later change can overtake the messages, so they may gather until the turn ends.
+        if self.pass.has_locks() || self.pass.local().1.courier.is_urgent() {
+            self.post();
+        }
         self.pass.unlock();
         self.pass.return_ticket();
     }
@@ -258,8 +261,14 @@ impl Db<'_> {
         Some(&shard.stores.get(self.index)?.table)
     }
 
+    #[inline]
+    pub fn has_letters(&mut self) -> bool {
+        self.pass.local().1.courier.has_letters()
+    }
+
+    /// Posts the messages that have gathered.
     #[inline(always)]
-    fn post(&mut self) {
+    pub fn post(&mut self) {
         let (globals, local) = self.pass.local();
         local.courier.post(&globals.hub, self.logged_to);
     }
@@ -267,6 +276,7 @@ impl Db<'_> {
 
 impl Drop for Db<'_> {
     fn drop(&mut self) {
+        self.post();
         self.pass.local().1.courier.wake_recipients();
     }
 }

@@ -182,6 +182,11 @@ impl<G, L, S> Pass<'_, G, L, S> {
     }
 
     #[inline]
+    pub fn has_locks(&self) -> bool {
+        self.last_locked != NO_SHARD
+    }
+
+    #[inline]
     pub fn holds(&self, shard: usize) -> bool {
         self.alone || self.gate.shards[shard].holder.load(Relaxed) == self.slot as u32
     }

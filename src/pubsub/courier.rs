@@ -12,6 +12,7 @@ use crate::protocol::{Output, Protocol, encode_bulk};
 
 /// From this size on, subscribers share one copy.
 const SHARE_FROM: usize = 8 * 1024;
+const MAX_GATHERED: usize = 64 * 1024;
 
 #[derive(Default)]
 pub struct Courier {
@@ -40,11 +41,22 @@ impl Courier {
         self.answers.push((mailbox, reply));
     }
 
+    #[inline]
+    pub fn has_letters(&self) -> bool {
+        !self.letters.is_empty()
+    }
+
+    /// Whether there is more than letters to post, or too much to wait for the end of the turn.
+    #[inline]
+    pub fn is_urgent(&self) -> bool {
+        !self.answers.is_empty() || self.wire.len() >= MAX_GATHERED
+    }
+
     /// Puts everything addressed so far in its recipients' mailboxes. It follows from the log's records before
     /// `logged_to`.
     #[inline]
     pub fn post(&mut self, hub: &Hub, logged_to: u64) {
-        if !self.letters.is_empty() {
+        if self.has_letters() {
             self.post_letters(hub, logged_to);
         }
         if !self.answers.is_empty() {
@@ -82,7 +94,8 @@ impl Courier {
         for run in self.letters.chunk_by(|a, b| (a.topic, a.is_expiry) == (b.topic, b.is_expiry)) {
             let (span, is_expiry) = (run[0].span.start..run[run.len() - 1].span.end, run[0].is_expiry);
             let (mut written_as, mut shared) = (Protocol::Resp2, [None, None]);
-            for mailbox in hub.topic(run[0].topic).subscribers.values() {
+            let subscribers = &hub.topic(run[0].topic).subscribers;
+            for mailbox in subscribers.values() {
                 let must_wake = mailbox.post(logged_to, |contents| {
                     let is_resp3 = contents.protocol == Protocol::Resp3;
                     // The two forms of a message differ only in its first byte.
@@ -90,7 +103,7 @@ impl Courier {
                         run.iter().for_each(|letter| self.wire[letter.span.start] = if is_resp3 { b'>' } else { b'*' });
                     }
                     let bytes = &self.wire[span.clone()];
-                    if is_expiry || bytes.len() >= SHARE_FROM {
+                    if is_expiry || bytes.len() >= SHARE_FROM && subscribers.len() > 1 {
                         let copy =
                             shared[usize::from(is_resp3)].get_or_insert_with(|| Bytes::from_owner(Shared::new(bytes)));
                         contents.output.share(copy.clone(), is_expiry);
