@@ -33,6 +33,12 @@ pub fn contents(db: &mut Db) -> Contents {
     all
 }
 
+/// Without what stands between ‹ and ›: statistics that a command may change without making a record.
+pub fn logged_contents(engine: &Engine) -> Contents {
+    let logged = |value: String| value.split(['‹', '›']).step_by(2).collect();
+    contents(&mut exclusive(engine)).into_iter().map(|(key, value)| (key, logged(value))).collect()
+}
+
 #[track_caller]
 pub fn assert_same(seen: &Contents, wanted: &Contents, context: &str) {
     if let Some(key) = seen.keys().chain(wanted.keys()).find(|key| seen.get(key) != wanted.get(key)) {
@@ -61,14 +67,14 @@ pub fn describe(entry: &Entry) -> String {
 
 fn describe_stream(stream: &Stream) -> Vec<String> {
     let (entries, producers) = (&stream.entries, &stream.producers);
-    let counters = (entries.last_id, entries.max_deleted_id, entries.added, producers.added, producers.duplicates);
-    let mut parts = vec![format!("{counters:?}")];
+    let counters = (entries.last_id, entries.max_deleted_id, entries.added, producers.added);
+    let mut parts = vec![format!("{counters:?} ‹{}›", producers.duplicates)];
     for record in entries.from(Id::MIN) {
         parts.push(format!("{:?} {}", record.id, record.fields().flatten().map(text).collect::<Vec<_>>().join(" ")));
     }
     for (name, group) in &stream.groups {
         parts.push(format!("group {} {:?} {:?}", text(name), group.last_delivered, group.entries_read));
-        parts.extend(group.consumers().map(|it| format!("{} {} {:?}", text(&it.name), it.seen_at, it.active_at)));
+        parts.extend(group.consumers().map(|it| format!("{} ‹{} {:?}›", text(&it.name), it.seen_at, it.active_at)));
         for (id, pending) in group.pending_from(Id::MIN) {
             let owner = pending.owner.map(|owner| text(&group.consumer(owner).name));
             parts.push(format!("{id:?} {owner:?} {} {}", pending.delivered_at, pending.delivery_count));

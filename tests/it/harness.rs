@@ -159,6 +159,11 @@ impl Harness {
         self.settle();
     }
 
+    /// Moves the clock only.
+    pub fn skip(&mut self, millis: Millis) {
+        self.clock.fetch_add(millis, Relaxed);
+    }
+
     /// All that has happened since the last call, by marker.
     pub fn observe(&mut self) -> BTreeMap<String, Vec<String>> {
         let mut observed = BTreeMap::new();
@@ -188,7 +193,7 @@ impl Harness {
         let millis = |text: &str| text.strip_suffix("ms").and_then(|number| number.parse().ok()).expect("milliseconds");
         match action.split_once(' ').expect("an action") {
             ("clock", step) => self.advance(millis(step)),
-            ("skip", step) => _ = self.clock.fetch_add(millis(step), Relaxed),
+            ("skip", step) => self.skip(millis(step)),
             ("effects", switch) => self.checks_effects = switch == "on",
             ("close", client) => self.close(client),
             (client, command) => self.send(client.strip_suffix('>').expect("a client"), &split(command)),

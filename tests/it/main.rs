@@ -2,6 +2,7 @@
 
 pub mod contents;
 pub mod disk;
+pub mod generated;
 pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -9,4 +9,4 @@ mod server;
 
 pub use client::{Client, encode};
 pub use reply::Reply;
-pub use server::{Server, wait_until};
+pub use server::{Server, scratch_dir, wait_until};

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Server {
     pub port: u16,
     pub process: Child,
-    dir: TempDir,
+    dir: Arc<TempDir>,
 }
 
 impl Server {
@@ -40,14 +41,29 @@ impl Server {
 
     /// Fails with the server's log.
     pub fn try_start(binary: &Path, args: &[impl AsRef<OsStr>]) -> Result<Self, String> {
+        Self::try_start_in(&scratch_dir(), binary, args)
+    }
+
+    /// As `try_start`, in a directory that may hold data.
+    pub fn try_start_in(dir: &Arc<TempDir>, binary: &Path, args: &[impl AsRef<OsStr>]) -> Result<Self, String> {
         let mut retries = 5;
         loop {
-            match Self::spawn(binary, args).ready() {
+            match Self::spawn(Arc::clone(dir), binary, args).ready() {
                 // Another process can take the port between our probe and the server's bind.
                 Err(log) if log.contains("already in use") && retries > 0 => retries -= 1,
                 outcome => return outcome,
             }
         }
+    }
+
+    /// Ends the process with SIGKILL, and leaves its directory.
+    pub fn kill(self) -> Arc<TempDir> {
+        Arc::clone(&self.dir)
+    }
+
+    /// Kills the server, and starts `binary` on what it left.
+    pub fn restart(self, binary: impl AsRef<Path>, args: &[&str]) -> Self {
+        Self::try_start_in(&self.kill(), binary.as_ref(), args).unwrap_or_else(|log| panic!("no restart:\n{log}"))
     }
 
     pub fn client(&self) -> Client {
@@ -63,10 +79,9 @@ impl Server {
         String::from_utf8_lossy(&fs::read(self.dir().join(LOG)).expect("read the log")).into_owned()
     }
 
-    fn spawn(binary: &Path, args: &[impl AsRef<OsStr>]) -> Self {
+    fn spawn(dir: Arc<TempDir>, binary: &Path, args: &[impl AsRef<OsStr>]) -> Self {
         // A bare name is left for the search of PATH; any other must survive the change of directory.
         let binary = if binary.is_file() { path::absolute(binary).expect("a path") } else { binary.to_owned() };
-        let dir = TempDir::new().expect("make a scratch directory");
         let log = File::create(dir.path().join(LOG)).expect("create the log");
         let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
         let port = probe.and_then(|listener| listener.local_addr()).expect("find a free port").port();
@@ -102,6 +117,10 @@ impl Drop for Server {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+pub fn scratch_dir() -> Arc<TempDir> {
+    Arc::new(TempDir::new().expect("make a scratch directory"))
 }
 
 /// Polls for something that another process brings about.

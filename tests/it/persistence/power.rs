@@ -12,7 +12,7 @@ use keybell::engine::{Engine, Peer};
 use keybell::protocol;
 use parking_lot::Mutex;
 
-use super::start;
+use super::{seeds, start};
 use crate::disk::{SimulatedDisk, Step};
 use crate::harness::Harness;
 use crate::support::Reply;
@@ -104,7 +104,7 @@ fn switching_the_log_on_and_off_never_falls_behind_the_last_snapshot() {
 }
 
 fn survives_every_step(policy: &'static str) {
-    let seeds = std::env::var("SEEDS").map_or(1, |seeds| seeds.parse().expect("a number"));
+    let seeds = seeds(1);
     let moments = live(policy, |_| Ok(()));
     assert!(moments.len() > 80, "only {} steps were seen", moments.len());
     for (index, (disk, counts, step)) in (0..).zip(moments) {

@@ -1,0 +1,107 @@
+//! Snapshots, compaction and the shutdown, as commands and settings ask for them.
+
+use super::{after, keys, start, without};
+use crate::disk::SimulatedDisk;
+use crate::harness::Harness;
+
+fn info<const N: usize>(server: &mut Harness, names: [&str; N]) -> [String; N] {
+    let info = server.run("a", "INFO persistence");
+    names.map(|name| info.info_field(name))
+}
+
+#[test]
+fn a_save_point_needs_both_its_time_and_its_changes() {
+    let disk = SimulatedDisk::default();
+    let mut server = start(&disk, &["appendonly no", "save 10 2"]);
+    server.transcript(
+        "a> SET a 1      < OK
+        clock +20000ms
+        a> LASTSAVE      < 1
+        a> SET b 2       < OK
+        a> LASTSAVE      < 21
+        a> SET c 3       < OK
+        a> SET d 4       < OK
+        clock +9000ms",
+    );
+    assert_eq!(info(&mut server, ["rdb_changes_since_last_save", "rdb_saves", "aof_enabled"]), ["2", "1", "0"]);
+    assert_eq!(keys(&disk, &[]), "a b");
+    server.transcript("clock +1000ms\na> LASTSAVE   < 31");
+    assert_eq!(keys(&disk, &[]), "a b c d");
+}
+
+#[test]
+fn shutdown_saves_if_it_is_told_to_or_there_are_save_points() {
+    let cases = [
+        ("save 99 1", "SHUTDOWN", "k"),
+        ("save 99 1", "SHUTDOWN NOSAVE", ""),
+        ("save ", "SHUTDOWN", ""),
+        ("save ", "SHUTDOWN SAVE", "k"),
+    ];
+    for (points, command, saved) in cases {
+        let disk =
+            after(&SimulatedDisk::default(), &["appendonly yes", "appendfsync no", points], &["SET k v", command]);
+        assert_eq!(keys(&without(&disk, ".keybell."), &[]), saved, "{points}, {command}");
+        assert_eq!(keys(&disk.power_cut(0), &[]), "k");
+    }
+}
+
+#[test]
+fn a_shutdown_that_cannot_save_stops_only_by_force() {
+    let disk = SimulatedDisk::default();
+    let mut server = start(&disk, &[]);
+    disk.set_room(Some(0));
+    server.transcript("a> SHUTDOWN   < -ERR Errors trying to SHUTDOWN. Check logs.\na> PING   < PONG");
+    assert!(!server.engine.is_stopping());
+    server.transcript("a> SHUTDOWN FORCE");
+    assert!(server.engine.is_stopping());
+}
+
+#[test]
+fn the_log_is_compacted_as_it_grows() {
+    let disk = SimulatedDisk::default();
+    let mut server = start(&disk, &["auto-aof-rewrite-min-size 4kb"]);
+    (0..300).for_each(|_| _ = server.run("a", "INCR n"));
+    let [rewrites, size] =
+        info(&mut server, ["aof_rewrites", "aof_current_size"]).map(|it| it.parse::<usize>().unwrap());
+    let on_disk: Vec<_> = without(&disk, ".toml").files().values().map(Vec::len).collect();
+    assert!((4..8).contains(&rewrites) && size <= 4096, "{rewrites} rewrites, {size} bytes");
+    assert_eq!((on_disk.len(), on_disk.iter().sum()), (2, size));
+    start(&disk.kill(), &[]).transcript("a> INCR n   < 301");
+}
+
+#[test]
+fn the_log_can_be_turned_on_and_off_at_run_time() {
+    let disk = SimulatedDisk::default();
+    let mut server = start(&disk, &["save "]);
+    server.transcript(
+        "a> SET before v               < OK
+        a> WAITAOF 1 0 0               < -ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.
+        a> CONFIG SET appendonly yes   < OK
+        a> SET during v                < OK
+        a> WAITAOF 1 0 0               < [1 0]",
+    );
+    assert_eq!(keys(&disk.power_cut(0), &[]), "before during");
+    server.transcript("a> CONFIG SET appendonly no   < OK\na> SET after v   < OK");
+    assert_eq!(keys(&disk, &[]), "before during");
+    server.transcript("a> SAVE   < OK");
+    assert_eq!(keys(&disk, &[]), "after before during");
+}
+
+#[test]
+fn jobs_that_a_transaction_asks_for_start_after_it() {
+    let disk = SimulatedDisk::default();
+    let mut server = start(&disk, &["appendonly no"]);
+    server.transcript(
+        "a> MULTI      < OK
+        a> BGSAVE      < QUEUED
+        a> SET k v     < QUEUED
+        a> EXEC        < [Background saving scheduled OK]",
+    );
+    assert_eq!(keys(&disk, &[]), "k");
+}
+
+#[test]
+fn an_unfinished_snapshot_is_removed_at_the_next_start() {
+    let disk = SimulatedDisk::with_files([("dump.rdb.tmp".into(), b"REDIS0014".into())]);
+    assert!(after(&disk, &["appendonly no"], &[]).files().is_empty());
+}

@@ -1,0 +1,98 @@
+//! Whatever commands ran, a restart rebuilds exactly the data. `SEEDS` sets how many rounds each test plays.
+
+use fastrand::Rng;
+
+use super::{seeds, start};
+use crate::contents::{assert_same, logged_contents, random_write};
+use crate::disk::SimulatedDisk;
+use crate::generated::generator::Generator;
+use crate::harness::Harness;
+
+const FAMILIES: [[&str; 3]; 5] = [
+    ["string", "keys", "bitmap"],
+    ["list", "set", "sort"],
+    ["sorted_set", "geo", "hyperloglog"],
+    ["hash", "hash_expiry", "transaction"],
+    ["stream", "blocking", "object"],
+];
+const WAITS: [&str; 5] = [
+    "BLMOVE l:0 l:1 LEFT RIGHT 0",
+    "BLMPOP 0 2 l:2 l:3 RIGHT COUNT 2",
+    "BZPOPMAX z:0 z:1 0",
+    "XREADGROUP GROUP group waiter BLOCK 0 STREAMS x:0 x:1 > >",
+    "XREADGROUP GROUP group claimer BLOCK 0 CLAIM 20 STREAMS x:2 >",
+];
+
+#[test]
+fn every_form_of_every_command_replays_exactly() {
+    for families in FAMILIES {
+        let generator = Generator::new(&families, &[]);
+        for seed in 0..seeds(2) {
+            let steps = generator.round(seed).into_iter().map(|step| step.commands.into_iter().map(|it| it.args));
+            // The templates' time-outs are of up to centuries.
+            play(&format!("{families:?}"), seed, 400_000_000_000, steps.map(Iterator::collect));
+        }
+    }
+}
+
+#[test]
+fn short_time_outs_and_blocked_clients_replay_exactly() {
+    for seed in 0..seeds(3) {
+        let mut rng = Rng::with_seed(seed);
+        play("writes", seed, 200, (0..800).map(|_| vec![random_write(&mut rng).into_iter().map(Vec::from).collect()]));
+    }
+}
+
+#[test]
+fn a_replay_dates_what_the_records_do_not() {
+    let disk = SimulatedDisk::default();
+    start(&disk, &[]).transcript(
+        "a> XGROUP CREATE x g 0 MKSTREAM   < OK
+        a> XGROUP CREATECONSUMER x g ann   < 1",
+    );
+    Harness::on_disk(&disk.kill(), 9000, &[])
+        .unwrap()
+        .transcript("a> XINFO CONSUMERS x g   < [[name ann pending 0 idle 8000…");
+}
+
+#[test]
+fn a_message_that_was_forgotten_before_the_clock_went_back_replays() {
+    let disk = SimulatedDisk::default();
+    start(&disk, &[]).transcript(
+        "a> XADD x IDMP p m * f v   < 1000-0
+        clock +200000ms
+        skip -200000ms
+        a> XADD x IDMP p m * f v    < 1000-1",
+    );
+    start(&disk.kill(), &[]).transcript("a> XADD x IDMP p m * f v   < 1000-1");
+}
+
+/// Between steps the clock moves by up to `leap`, with or without the timers running, and the log is compacted.
+fn play(name: &str, seed: u64, leap: i64, steps: impl Iterator<Item = Vec<Vec<Vec<u8>>>>) {
+    let (disk, mut rng) = (SimulatedDisk::default(), Rng::with_seed(seed));
+    let mut server = start(&disk, &["save ", "appendonly yes"]);
+    for (index, step) in steps.enumerate() {
+        step.iter().for_each(|command| server.send("a", command));
+        match rng.u16(..400) {
+            0 => server.send("b", &["BGREWRITEAOF"]),
+            1..6 => server.advance(rng.i64(0..leap)),
+            6..20 => server.skip(rng.i64(0..leap)),
+            20..30 => {
+                let waiter = rng.usize(..WAITS.len());
+                server.send(&format!("w{waiter}"), &WAITS[waiter].split(' ').collect::<Vec<_>>());
+            }
+            _ => {}
+        }
+        if index % 200 == 199 {
+            server.advance(0);
+            let context = format!("{name}, seed {seed}, step {index}");
+            // The time of the restart has no say, until the timers run.
+            let now = server.engine.now().millis();
+            let restart = rng.choice([1, now, now + leap]).expect("a time");
+            let mut restarted =
+                Harness::on_disk(&disk.kill(), restart, &[]).unwrap_or_else(|error| panic!("{context}: {error:#}"));
+            restarted.advance(now - restart);
+            assert_same(&logged_contents(&restarted.engine), &logged_contents(&server.engine), &context);
+        }
+    }
+}
