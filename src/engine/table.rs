@@ -1,19 +1,22 @@
 //! The command table: the families' rows, indexed by name.
 
 use anyhow::{bail, ensure};
-use hashbrown::HashTable;
 
-use super::row::{self, Categories, Family, Row, category};
+use super::row::{self, Categories, Family, Find, KeySpec, Row, category};
 use crate::acl::{Named, Vocabulary};
 use crate::keyspace::Key;
 use crate::protocol::{Error, Result, excerpt};
 
 /// How much of a client's words an error quotes.
 const MAX_QUOTED: usize = 128;
+/// So many more than there are commands that a name is nearly always in the first place tried.
+const PLACES: usize = 4096;
+const VACANT: u16 = u16::MAX;
 
 pub struct CommandTable {
     commands: Vec<Command>,
-    by_name: HashTable<(Name, usize)>,
+    /// Each command's id, at the first place from its name's on that was vacant.
+    by_name: Box<[u16; PLACES]>,
     /// The table that this one renames commands of. Their ids are the same in both.
     real: Option<&'static CommandTable>,
 }
@@ -29,8 +32,9 @@ pub struct Command {
     subcommands: Vec<usize>,
     /// The first word of its requests, in lower case. It is empty if the command has been taken away.
     called: Box<[u8]>,
+    short: Name,
     is_renamed: bool,
-    /// Its `Name` is all of `called`, and holds only letters.
+    /// `short` is all of `called`, and holds only letters.
     is_plain: bool,
 }
 
@@ -46,6 +50,7 @@ impl CommandTable {
                 name_words: 1 + usize::from(container.is_some()),
                 subcommands: vec![],
                 called: container.unwrap_or(row.name).as_bytes().into(),
+                short: Name::of(b""),
                 is_renamed: false,
                 is_plain: false,
             });
@@ -75,11 +80,13 @@ impl CommandTable {
     }
 
     fn indexed(mut commands: Vec<Command>, real: Option<&'static CommandTable>) -> CommandTable {
-        let mut by_name = HashTable::with_capacity(2048);
+        let mut by_name = Box::new([VACANT; PLACES]);
         for command in commands.iter_mut().filter(|command| command.name_words == 1 && !command.called.is_empty()) {
-            let name = Name::of(&command.called);
-            command.is_plain = (2..=16).contains(&name.len) && command.called.iter().all(u8::is_ascii_lowercase);
-            by_name.insert_unique(name.hash(), (name, command.id), |(name, _): &(Name, usize)| name.hash());
+            command.short = Name::of(&command.called);
+            command.is_plain =
+                (2..=16).contains(&command.short.len) && command.called.iter().all(u8::is_ascii_lowercase);
+            let place = (command.short.place()..).find(|place| by_name[place % PLACES] == VACANT);
+            by_name[place.expect("there are more places than commands") % PLACES] = command.id as u16;
         }
         CommandTable { commands, by_name, real }
     }
@@ -118,9 +125,14 @@ impl CommandTable {
     #[inline(always)]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Command> {
         let (name, short) = words.first().map(|&name| (name, Name::of(name)))?;
-        let is_called = |command: &Command| command.is_plain || is_named(&command.called, name);
-        let found = self.by_name.find(short.hash(), |&(known, id)| known == short && is_called(&self.commands[id]));
-        let command = &self.commands[found?.1];
+        let mut place = short.place();
+        let command = loop {
+            let command = self.commands.get(usize::from(self.by_name[place % PLACES]))?;
+            if command.short == short && (command.is_plain || is_named(&command.called, name)) {
+                break command;
+            }
+            place += 1;
+        };
         let Some(sub) = words.get(1).filter(|_| !command.subcommands.is_empty()) else { return Some(command) };
         let mut subcommands = command.subcommands.iter().map(|&id| &self.commands[id]);
         subcommands.find(|candidate| is_named(&candidate.row.name.as_bytes()[command.row.name.len() + 1..], sub))
@@ -176,6 +188,16 @@ impl Command {
     /// Appends the keys of a request. They are all that its handler may touch, unless it is exclusive.
     #[inline(always)]
     pub fn keys<'a>(&self, words: &[&'a [u8]], mut each: impl FnMut(Key<'a>)) {
+        match *self.row.keys {
+            [KeySpec { find: Find::Range { first, last, .. }, .. }] if first as isize == last => {
+                words.get(first).into_iter().for_each(|word| each(Key::new(word)));
+            }
+            _ => self.several_keys(words, &mut each),
+        }
+    }
+
+    #[inline(never)]
+    fn several_keys<'a>(&self, words: &[&'a [u8]], each: &mut impl FnMut(Key<'a>)) {
         for spec in self.row.keys {
             spec.positions(words).for_each(|position| each(Key::new(words[position])));
         }
@@ -220,8 +242,9 @@ impl Name {
 
     /// The table is fixed, so nobody can flood it.
     #[inline(always)]
-    fn hash(self) -> u64 {
-        (self.ends[0] ^ self.ends[1].rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+    fn place(self) -> usize {
+        ((self.ends[0] ^ self.ends[1].rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2()))
+            as usize
     }
 }
 

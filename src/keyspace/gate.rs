@@ -99,13 +99,25 @@ impl<G, L, S> Gate<G, L, S> {
             }
         };
         USUAL_SLOT.set(slot);
-        Some(Pass { gate: self, slot, ticket, exclusive: false, alone: self.slots.len() == 1, last_locked: NO_SHARD })
+        Some(Pass {
+            gate: self,
+            shards: &self.shards,
+            own: &self.slots[slot],
+            slot,
+            ticket,
+            exclusive: false,
+            alone: self.slots.len() == 1,
+            last_locked: NO_SHARD,
+        })
     }
 }
 
 /// A held slot, and the shards locked under it.
 pub struct Pass<'a, G, L, S> {
     gate: &'a Gate<G, L, S>,
+    /// The gate's, one load nearer.
+    shards: &'a [Guarded<S>; SHARDS],
+    own: &'a Guarded<L>,
     slot: usize,
     ticket: Option<Ticket<'a>>,
     exclusive: bool,
@@ -158,7 +170,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
         if shards.len() > 1 {
             self.lock_in_order(shards);
         } else if let Some(shard) = shards.next() {
-            self.gate.shards[shard].lock.lock();
+            self.shards[shard].lock.lock();
             self.note_locked(shard);
         }
     }
@@ -166,14 +178,14 @@ impl<G, L, S> Pass<'_, G, L, S> {
     /// Adds a shard to those held, unless that would mean waiting. So the order does not matter.
     #[inline]
     pub fn try_lock(&mut self, shard: usize) {
-        if !self.alone && self.gate.shards[shard].lock.try_lock() {
+        if !self.alone && self.shards[shard].lock.try_lock() {
             self.note_locked(shard);
         }
     }
 
     #[inline(always)]
     pub fn unlock(&mut self) {
-        while let Some(guarded) = self.gate.shards.get(usize::from(self.last_locked)) {
+        while let Some(guarded) = self.shards.get(usize::from(self.last_locked)) {
             self.last_locked = guarded.locked_before.load(Relaxed);
             guarded.holder.store(NOBODY, Relaxed);
             // SAFETY: the list holds exactly the shards that this pass has locked.
@@ -188,12 +200,12 @@ impl<G, L, S> Pass<'_, G, L, S> {
 
     #[inline]
     pub fn holds(&self, shard: usize) -> bool {
-        self.alone || self.gate.shards[shard].holder.load(Relaxed) == self.slot as u32
+        self.alone || self.shards[shard].holder.load(Relaxed) == self.slot as u32
     }
 
     #[inline]
     pub fn prefetch_shard(&self, shard: usize) {
-        memory::prefetch(&self.gate.shards[shard]);
+        memory::prefetch(&self.shards[shard]);
     }
 
     #[inline]
@@ -211,7 +223,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
     #[inline]
     pub fn local(&mut self) -> (&G, &mut L) {
         // SAFETY: the slot is held, and this pass is borrowed uniquely.
-        (self.globals(), unsafe { &mut *self.gate.slots[self.slot].value.get() })
+        (self.globals(), unsafe { &mut *self.own.value.get() })
     }
 
     pub fn all_locals(&mut self) -> impl Iterator<Item = &mut L> {
@@ -237,7 +249,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
     #[inline]
     fn held(&self, shard: usize) -> *mut S {
         assert!(self.holds(shard), "a command used a key that its row does not declare");
-        self.gate.shards[shard].value.get()
+        self.shards[shard].value.get()
     }
 
     #[inline(never)]
@@ -247,7 +259,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
         for (index, mut word) in wanted.into_iter().enumerate() {
             while word != 0 {
                 let shard = 64 * index + word.trailing_zeros() as usize;
-                self.gate.shards[shard].lock.lock();
+                self.shards[shard].lock.lock();
                 self.note_locked(shard);
                 word &= word - 1;
             }
@@ -256,7 +268,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
 
     #[inline(always)]
     fn note_locked(&mut self, shard: usize) {
-        let guarded = &self.gate.shards[shard];
+        let guarded = &self.shards[shard];
         guarded.holder.store(self.slot as u32, Relaxed);
         guarded.locked_before.store(std::mem::replace(&mut self.last_locked, shard as u16), Relaxed);
     }
@@ -275,7 +287,7 @@ impl<G, L, S> Drop for Pass<'_, G, L, S> {
                 self.other_slots().for_each(|slot| slot.lock.unlock());
                 self.gate.closing.store(false, Relaxed);
             }
-            self.gate.slots[self.slot].lock.unlock();
+            self.own.lock.unlock();
         }
     }
 }

@@ -65,6 +65,9 @@ impl Db<'_> {
 
     /// Ends the watches, whose keys must be locked, and says whether any of those keys changed or fell due.
     pub fn unwatch(&mut self, watched: &mut Watched) -> bool {
+        if watched.keys.is_empty() {
+            return false;
+        }
         for (key, &database) in watched.keys().zip(&watched.databases) {
             self.within(database, |db| db.locate(key, Lookup::Quiet));
             let shard = self.pass.open(shard_of(key)).0;
