@@ -12,6 +12,8 @@ pub struct Stats {
     pub expired_keys: u64,
     pub expired_subkeys: u64,
     pub evicted_keys: u64,
+    /// Microseconds from a key's deadline to its expiry.
+    pub expiry_lateness: Durations,
     pub error_replies: u64,
     pub errors_by_code: BTreeMap<Vec<u8>, u64>,
     /// Indexed by the command's id.
@@ -45,6 +47,7 @@ impl Stats {
         self.expired_keys += other.expired_keys;
         self.expired_subkeys += other.expired_subkeys;
         self.evicted_keys += other.evicted_keys;
+        self.expiry_lateness.add(&other.expiry_lateness);
         self.error_replies += other.error_replies;
         other.errors_by_code.iter().for_each(|(code, &count)| self.add_errors(code, count));
         for (id, other) in other.commands.iter().enumerate() {
@@ -61,5 +64,44 @@ impl Stats {
         } else if self.errors_by_code.len() < MAX_ERROR_CODES {
             self.errors_by_code.insert(code.to_vec(), count);
         }
+    }
+}
+
+/// A histogram of microseconds, exact to one part in a hundred.
+#[derive(Clone)]
+pub struct Durations {
+    counts: hdrhistogram::Histogram<u64>,
+    pub sum: u64,
+    pub max: u64,
+}
+
+impl Default for Durations {
+    fn default() -> Durations {
+        Durations { counts: hdrhistogram::Histogram::new(2).expect("a valid precision"), sum: 0, max: 0 }
+    }
+}
+
+impl Durations {
+    #[inline]
+    pub fn record(&mut self, micros: u64) {
+        self.counts.record(micros.min(i64::MAX as u64 / 2)).expect("the histogram grows to fit");
+        (self.sum, self.max) = (self.sum.saturating_add(micros), self.max.max(micros));
+    }
+
+    pub fn add(&mut self, other: &Durations) {
+        self.counts.add(&other.counts).expect("the histogram grows to fit");
+        (self.sum, self.max) = (self.sum.saturating_add(other.sum), self.max.max(other.max));
+    }
+
+    pub fn count(&self) -> u64 {
+        self.counts.len()
+    }
+
+    pub fn count_up_to(&self, micros: u64) -> u64 {
+        self.counts.count_between(0, micros)
+    }
+
+    pub fn percentile(&self, percent: f64) -> u64 {
+        self.counts.value_at_percentile(percent).min(self.max)
     }
 }

@@ -61,7 +61,7 @@ pub trait Large: Any + Send + Sync {
 }
 
 /// The sum of `count` sizes, estimated from the first `samples` of them.
-pub(super) fn extrapolate(sizes: impl Iterator<Item = usize>, count: usize, samples: usize) -> usize {
+pub fn extrapolate(sizes: impl Iterator<Item = usize>, count: usize, samples: usize) -> usize {
     let samples = samples.min(count).max(1);
     (sizes.take(samples).sum::<usize>() as u128 * count as u128 / samples as u128) as usize
 }

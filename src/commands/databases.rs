@@ -46,7 +46,11 @@ fn swapdb(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let mut number =
         |error| args.next().and_then(parse_int).filter(|&number| i32::try_from(number).is_ok()).ok_or(error);
     let (first, second) = (number(BAD_FIRST_INDEX)?, number(BAD_SECOND_INDEX)?);
-    db.swap(db.database(first)?, db.database(second)?);
+    let (first, second) = (db.database(first)?, db.database(second)?);
+    if first != second {
+        db.refuse_feeds_in(first).and(db.refuse_feeds_in(second))?;
+    }
+    db.swap(first, second);
     reply.ok();
     Ok(())
 }

@@ -76,9 +76,8 @@ fn restore(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         amount => Some(form.deadline(amount, db.now()).ok_or_else(|| invalid_time("restore"))?),
     };
     let entry = payload::verify(bytes).ok_or(UNVERIFIED)?.restore(key.bytes, deadline, db.config()).map_err(refusal)?;
-    if deadline.is_some_and(|time| db.has_come(time)) {
-        db.set_deadline(key, deadline);
-        db.discard(entry);
+    if let Some(time) = deadline.filter(|&time| db.has_come(time)) {
+        db.put_overdue(key, entry, time);
     } else {
         arrive(db, key, entry, |db| db.report(key, Event::Restore));
         db.view_entry(key).inspect(|entry| db.stamps().set_usage(entry, usage));

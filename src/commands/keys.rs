@@ -79,8 +79,9 @@ fn rename_key(db: &mut Db, from: Key, to: Key, replace: bool) -> Result<bool> {
         return Ok(false);
     }
     let entry = db.take(from).ok_or(Error::NO_SUCH_KEY)?;
+    let kind = entry.kind();
     arrive(db, to, entry, |db| {
-        db.report(from, Event::RenameFrom);
+        db.report_departure(from, Event::RenameFrom, kind);
         db.report(to, Event::RenameTo);
     });
     Ok(true)
@@ -99,6 +100,9 @@ fn copy(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     if target == db.index() && from.bytes == to.bytes {
         return Err(SAME_PLACE);
     }
+    if replace {
+        db.within(target, |db| db.refuse_feed(to))?;
+    }
     let allowed = db.entry(from, Lookup::Read).is_some() && (is_free(db, target, to) || replace);
     if allowed && let Some(entry) = db.view_entry(from).cloned() {
         db.within(target, |db| arrive(db, to, entry, |db| db.report(to, Event::CopyTo)));
@@ -114,8 +118,9 @@ fn move_key(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     }
     let allowed = db.entry(key, Lookup::Write).is_some() && is_free(db, target, key);
     if allowed && let Some(entry) = db.take(key) {
+        let kind = entry.kind();
         db.within(target, |db| db.insert(key, entry));
-        db.report(key, Event::MoveFrom);
+        db.report_departure(key, Event::MoveFrom, kind);
         db.within(target, |db| db.report(key, Event::MoveTo));
     }
     reply.flag(allowed);
@@ -133,7 +138,7 @@ pub fn arrive(db: &mut Db, key: Key, entry: Entry, report: impl FnOnce(&mut Db))
     report(db);
     if let Some(old) = old {
         db.report_overwrite(key, old.kind(), kind);
-        db.discard(old);
+        db.discard_replaced(key, old);
     }
 }
 

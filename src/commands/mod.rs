@@ -17,6 +17,7 @@ pub mod info;
 mod keys;
 mod list;
 mod memory;
+mod notify;
 mod object;
 mod persistence;
 mod process;
@@ -48,6 +49,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &bitmap::FAMILY,
     &hyperloglog::FAMILY,
     &stream::FAMILY,
+    &notify::FAMILY,
     &transaction::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,

@@ -28,6 +28,8 @@ settings! {
     "Events" {
         /// Which keyspace events are published. `Ex` announces expired keys.
         notify_keyspace_events: NotifyFlags = "", Own, Works;
+        /// A feed: a database's number, then the arguments of NOTIFY CREATE. It may be given many times.
+        notify_stream: Vec<Vec<Vec<u8>>> = "", Repeated("db stream option ..."), Works, UNLISTED;
         /// Bytes of expiry events that may wait for one listener before it is cut off. 0 is no limit.
         expiry_backlog_limit: usize = "1073741824", Size::at_least(0), Works;
         /// Seconds that a listener may read nothing before its waiting expiry events count against the `pubsub`

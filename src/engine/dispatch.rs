@@ -2,7 +2,7 @@
 
 use super::row::{EXCLUSIVE, Handler, LOADING, NO_AUTH, NO_MULTI, NOT_QUEUED, WHILE_SUBSCRIBED, WRITE};
 use super::turn::Request;
-use super::{Command, Engine, Session};
+use super::{Command, Engine, Session, feeds};
 use crate::acl::Scope;
 use crate::keyspace::{Conditions, Db};
 use crate::protocol::{Args, Error, Reply, Result};
@@ -71,7 +71,9 @@ impl Context<'_, '_> {
     #[inline(always)]
     fn call_with(&mut self, command: &Command, mut args: Args, reply: &mut Reply) -> Result<()> {
         let (words, mark) = (args.request(), reply.mark());
+        let admission = if self.db.may_touch_feeds() { feeds::admit(&self.db, command, words) } else { Ok(()) };
         let outcome = match command.row.handler {
+            _ if admission.is_err() => admission,
             Handler::Data(handler) => handler(&mut self.db, &mut args, reply),
             Handler::Server(handler) => handler(self, &mut args, reply),
             Handler::Container => unreachable!("a container's arity asks for a subcommand"),
@@ -167,10 +169,14 @@ impl Context<'_, '_> {
 }
 
 impl Engine {
-    /// Serves the blocked clients that a unit of work has something for, then commits it.
+    /// Serves the blocked clients and the feeds that a unit of work has something for, then commits it.
     #[inline(always)]
     pub fn finish_unit(&self, db: &mut Db) {
         if db.has_ready() {
+            self.serve_ready_keys(db);
+        }
+        if db.owes_feeds() {
+            db.deliver_to_feeds();
             self.serve_ready_keys(db);
         }
         db.commit();

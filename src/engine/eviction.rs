@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::row::DENYOOM;
-use super::{Command, Context, Engine};
+use super::{Command, Context, Engine, feeds};
 use crate::keyspace::{Conditions, Db};
 use crate::memory;
 use crate::protocol::Result;
@@ -46,7 +46,9 @@ impl Context<'_, '_> {
         if !engine.is_over_limit(db) {
             return Ok(true);
         }
-        let needs_memory = command.row.has(DENYOOM) || command.row.name == "exec" && session.transaction.holds(DENYOOM);
+        let grows =
+            |command: &Command, words: &[&[u8]]| command.row.has(DENYOOM) && !feeds::starts_reading(db, command, words);
+        let needs_memory = grows(command, words) || command.row.name == "exec" && session.transaction.any(grows);
         if !needs_memory && engine.eviction.is_stuck.load(Relaxed) {
             return Ok(true);
         }

@@ -6,6 +6,7 @@ mod client_line;
 mod clients;
 mod dispatch;
 mod eviction;
+pub mod feeds;
 mod login;
 mod migration;
 mod modes;

@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Engine;
+use super::{Engine, feeds};
 use crate::config::{Config, NotifyFlags, Origin};
 use crate::keyspace::{Conditions, Db};
 
@@ -22,7 +22,10 @@ struct Part {
     restore: fn(&Engine, &mut Db, &[u8]) -> Result<()>,
 }
 
-const PARTS: &[Part] = &[Part { name: NOTIFY_FLAGS, save: save_flags, restore: restore_flags }];
+const PARTS: &[Part] = &[
+    Part { name: NOTIFY_FLAGS, save: save_flags, restore: restore_flags },
+    Part { name: feeds::RULES, save: feeds::save, restore: |_, db, lines| feeds::restore(db, lines) },
+];
 
 /// Logs a part as it now is, in the unit under way.
 pub fn log(db: &mut Db, name: &str) {

@@ -45,6 +45,10 @@ impl Transaction {
         self.commands.iter().any(|(command, _)| command.row.has(flags))
     }
 
+    pub(super) fn any(&self, test: impl Fn(&Command, &[&[u8]]) -> bool) -> bool {
+        self.requests(&self.words.slices()).any(|(command, words)| test(command, words))
+    }
+
     pub(super) fn doom(&mut self) {
         self.doomed = self.open;
     }

@@ -30,6 +30,8 @@ pub struct Db<'a> {
     /// The command under way has changed data, and has not said how to log that.
     pub(super) changed: bool,
     pub(super) logged: bool,
+    /// It holds a shard that hosts a feed, and so every feed that its keys can reach.
+    pub(super) holds_feeds: bool,
     /// False inside a transaction or script, where a blocking command answers at once.
     pub may_wait: bool,
     pub(super) wait: Option<Box<Wait>>,
@@ -53,6 +55,7 @@ impl Keyspace {
             logged_to: 0,
             changed: false,
             logged: false,
+            holds_feeds: false,
             may_wait: true,
             wait: None,
             outran_snapshot: false,
@@ -178,13 +181,23 @@ impl Db<'_> {
     /// Locks all that changing `keys` can touch, in place of what is held.
     #[inline(always)]
     pub fn lock(&mut self, keys: &[Key]) -> Result<()> {
+        if keys.iter().any(|&key| self.feeds().hosts(shard_of(key))) {
+            return self.lock_with_feeds(keys);
+        }
         self.pass.lock(keys.iter().map(|&key| shard_of(key)));
+        self.holds_feeds = self.is_exclusive();
+        self.lock_for_waiters(keys)
+    }
+
+    #[inline(always)]
+    pub(super) fn lock_for_waiters(&mut self, keys: &[Key]) -> Result<()> {
         if keys.iter().any(|&key| self.waiters_reach_other_keys(key)) { self.exclusive() } else { Ok(()) }
     }
 
     /// Takes the whole keyspace for the rest of the turn.
     pub fn exclusive(&mut self) -> Result<()> {
-        if self.pass.try_collect() { Ok(()) } else { Err(Error::NeedsGate) }
+        self.holds_feeds = self.pass.try_collect();
+        if self.holds_feeds { Ok(()) } else { Err(Error::NeedsGate) }
     }
 
     #[inline]
@@ -207,6 +220,9 @@ impl Db<'_> {
             }
         }
         (self.changed, self.logged) = (false, false);
+        if self.holds_feeds && self.owes_feeds() {
+            self.deliver_to_feeds();
+        }
     }
 
     /// Ends a unit: its records enter the log, then its messages are posted, and only then are its shards released.

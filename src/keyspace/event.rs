@@ -42,7 +42,7 @@ events! {
         Sdiffstore "sdiffstore";
 
     HASH: Hset "hset", Hdel "hdel", Hincrby "hincrby", Hincrbyfloat "hincrbyfloat", Hexpire "hexpire",
-        Hpersist "hpersist", Hexpired "hexpired";
+        Hpersist "hpersist", Hexpired "hexpired", Hlapsed "hdel";
 
     ZSET: Zadd "zadd", Zincr "zincr", Zrem "zrem", Zremrangebyscore "zremrangebyscore",
         Zremrangebyrank "zremrangebyrank", Zremrangebylex "zremrangebylex", Zpopmin "zpopmin", Zpopmax "zpopmax",
@@ -62,6 +62,12 @@ events! {
 }
 
 impl Event {
+    /// A field that is given a deadline in the past is announced as deleted, as in Redis, but has expired to a feed.
+    #[inline(always)]
+    pub fn in_feeds(self) -> Event {
+        if self == Event::Hlapsed { Event::Hexpired } else { self }
+    }
+
     /// As in Redis, a stream's groups and counters are not part of what WATCH guards.
     #[inline]
     pub fn trips_watches(self) -> bool {

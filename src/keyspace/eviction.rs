@@ -14,6 +14,10 @@ use crate::protocol::Result;
 const POOL_SIZE: usize = 16;
 /// How often one way of finding a key with a deadline is tried before the next.
 const TRIES: usize = 16;
+/// Where feeds protect keys, a search gives up after about this many.
+const MOST_PROTECTED: usize = 512;
+/// Nothing is evicted while the entries of feeds take more than this share of `maxmemory`.
+const BACKLOG_SHARE: usize = 10;
 
 /// One thread's candidates, the best last. They may have changed since they were sampled.
 #[derive(Default)]
@@ -37,7 +41,9 @@ impl Db<'_> {
         if pool.policy.replace(policy) != Some(policy) {
             pool.candidates.clear();
         }
-        let found = policy != NoEviction && self.fill(&mut pool);
+        // Otherwise a stalled consumer would have the keyspace emptied to house its backlog.
+        let is_backlogged = self.feeds().size() > self.config().maxmemory / BACKLOG_SHARE;
+        let found = policy != NoEviction && !is_backlogged && self.fill(&mut pool);
         while found && let Some(candidate) = pool.candidates.pop() {
             if self.within(candidate.database, |db| db.evict_if_unchanged(&candidate))? {
                 break;
@@ -51,7 +57,7 @@ impl Db<'_> {
         let key = Key::new(&candidate.name);
         self.lock(&[key])?;
         let found = self.pass.shard(shard_of(key)).find(self.index, key);
-        if found.and_then(|(_, entry)| self.rank(entry)).is_none_or(|rank| rank > candidate.rank) {
+        if found.and_then(|(_, entry)| self.rank(self.index, entry)).is_none_or(|rank| rank > candidate.rank) {
             return Ok(false);
         }
         // A key that is overdue expires instead, because somebody may be waiting for that event.
@@ -68,17 +74,19 @@ impl Db<'_> {
     fn fill(&mut self, pool: &mut Pool) -> bool {
         let mut rng = self.rng();
         let is_random = matches!(self.config().maxmemory_policy, AllkeysRandom | VolatileRandom);
-        for _ in 0..if is_random { 1 } else { self.config().maxmemory_samples } {
-            let first = rng.usize(..SHARDS);
-            let sample = (first..SHARDS).chain(0..first).find_map(|shard| self.sample(shard, &mut rng));
+        for taken in 0..if is_random { 1 } else { self.config().maxmemory_samples } {
+            let (first, mut patience) = (rng.usize(..SHARDS), MOST_PROTECTED);
+            let mut shards = (first..SHARDS).chain(0..first);
+            let sample =
+                shards.find_map(|shard| (patience > 0).then(|| self.sample(shard, &mut rng, &mut patience))?);
             self.pass.unlock();
-            let Some(sample) = sample else { return false };
+            let Some(sample) = sample else { return taken > 0 };
             pool.offer(sample);
         }
         true
     }
 
-    fn sample(&mut self, shard: usize, rng: &mut fastrand::Rng) -> Option<Candidate> {
+    fn sample(&mut self, shard: usize, rng: &mut fastrand::Rng, patience: &mut usize) -> Option<Candidate> {
         let is_volatile = self.config().maxmemory_policy.is_volatile();
         let eligible = |store: &Store| if is_volatile { store.deadlines.count } else { store.table.len() };
         self.pass.lock([shard].into_iter());
@@ -97,7 +105,10 @@ impl Db<'_> {
         };
         // The keys with deadlines are few, and hashes whose fields are due sooner hide them.
         found.or_else(|| {
-            self.pass.shard(shard).stores[database].table.iter().find_map(|entry| self.candidate(database, entry))
+            let table = &self.pass.shard(shard).stores[database].table;
+            let most = if self.feeds().is_empty() { usize::MAX } else { TRIES };
+            *patience = patience.saturating_sub(table.len().min(TRIES));
+            table.iter().take(most).find_map(|entry| self.candidate(database, entry))
         })
     }
 
@@ -115,13 +126,15 @@ impl Db<'_> {
     }
 
     fn candidate(&self, database: usize, entry: &Entry) -> Option<Candidate> {
-        Some(Candidate { rank: self.rank(entry)?, database, name: entry.key().into() })
+        Some(Candidate { rank: self.rank(database, entry)?, database, name: entry.key().into() })
     }
 
-    /// `None` if the policy spares the entry. A rank rises only when the key is used or its deadline is put off.
-    fn rank(&self, entry: &Entry) -> Option<i64> {
+    /// `None` if the policy or a feed spares the entry. A rank rises only when the key is used or its deadline is put
+    /// off.
+    fn rank(&self, database: usize, entry: &Entry) -> Option<i64> {
         let policy = self.config().maxmemory_policy;
-        (!policy.is_volatile() || entry.deadline().is_some()).then(|| match policy {
+        let is_protected = || !self.feeds().is_empty() && self.feeds_protect(database, entry);
+        ((!policy.is_volatile() || entry.deadline().is_some()) && !is_protected()).then(|| match policy {
             AllkeysLru | VolatileLru | AllkeysLrm | VolatileLrm => {
                 self.now() / 1000 - Millis::from(self.idle_seconds(entry))
             }

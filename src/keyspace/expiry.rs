@@ -3,7 +3,7 @@
 use ref_cast::RefCast;
 
 use super::{Conditions, Db, Event, Key};
-use crate::clock::Millis;
+use crate::clock::{Millis, Time};
 use crate::collections::stream::Stream;
 use crate::collections::table::Slot;
 use crate::collections::value::Kind;
@@ -70,6 +70,9 @@ impl Db<'_> {
         } else if self.hides_overdue() {
             return None;
         }
+        let deadline = self.at(key, slot).deadline().map(Time::from_millis).unwrap_or_default();
+        let lateness = deadline.until(self.time());
+        self.stats().expiry_lateness.record(lateness.as_micros() as u64);
         self.stats().expired_keys += 1;
         self.pass.local().1.changes += 1;
         self.log_aside(&[b"DEL", key.bytes]);

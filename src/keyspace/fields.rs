@@ -7,12 +7,13 @@
 use ref_cast::RefCast;
 
 use super::read::typed;
+use super::write::TouchedFields;
 use super::{Change, Db, Event, Key, Lookup};
 use crate::clock::Millis;
 use crate::collections::hash::{self, Hash};
 use crate::collections::table::Slot;
 use crate::collections::value::Kind;
-use crate::protocol::{Result, Words};
+use crate::protocol::Result;
 
 /// A batch ends once it has this many fields, or has taken this many steps to find them.
 const BATCH_FIELDS: usize = 256;
@@ -56,9 +57,9 @@ impl Db<'_> {
         if self.hides_overdue() || self.overdue_hash(key, slot).is_none_or(|hash| hash.len() > hash::MAX_PACKED) {
             return Some(slot);
         }
-        self.remove_expired(key, slot, |hash, names| {
+        self.remove_expired(key, slot, |hash, expired| {
             while hash.next_due() <= time {
-                hash.remove_due(time, |field| names.push(field.name));
+                hash.remove_due(time, |field| expired.add_removed(field));
             }
         })
     }
@@ -66,13 +67,13 @@ impl Db<'_> {
     /// Expires the earliest of a hash's fields that are due by `time`. Also says how much work that was.
     pub(super) fn expire_batch(&mut self, key: Key, slot: Slot, time: Millis) -> (Option<Slot>, usize) {
         let mut work = 0;
-        let slot = self.remove_expired(key, slot, |hash, names| {
+        let slot = self.remove_expired(key, slot, |hash, expired| {
             let mut steps = 0;
-            while hash.next_due() <= time && names.len() < BATCH_FIELDS && steps < BATCH_STEPS {
-                hash.remove_due(time, |field| names.push(field.name));
+            while hash.next_due() <= time && expired.names.len() < BATCH_FIELDS && steps < BATCH_STEPS {
+                hash.remove_due(time, |field| expired.add_removed(field));
                 steps += 1;
             }
-            work = names.len() + steps * hash.len().min(STEP_WORK);
+            work = expired.names.len() + steps * hash.len().min(STEP_WORK);
         });
         (slot, work)
     }
@@ -92,7 +93,7 @@ impl Db<'_> {
         }
         let (now, copy) = (self.now(), self.at(key, slot).clone());
         let hash = Hash::ref_cast_mut(self.pass.local().1.pruned.insert(copy));
-        remove_overdue(hash, names, now, &mut Words::default());
+        remove_overdue(hash, names, now, &mut TouchedFields::default());
         Ok(Some(hash))
     }
 
@@ -104,18 +105,24 @@ impl Db<'_> {
 
     /// The hash in `slot`, if it may have overdue fields.
     #[inline]
-    fn overdue_hash(&self, key: Key, slot: Slot) -> Option<&Hash> {
+    pub(super) fn overdue_hash(&self, key: Key, slot: Slot) -> Option<&Hash> {
         typed::<Hash>(self.at(key, slot)).ok().filter(|hash| self.is_past(hash.next_due()))
     }
 
     /// Reports the fields that `remove` takes out and lists, and says where the key is if anything is left of it.
-    fn remove_expired(&mut self, key: Key, slot: Slot, remove: impl FnOnce(&mut Hash, &mut Words)) -> Option<Slot> {
-        let mut names = Words::default();
+    fn remove_expired(
+        &mut self,
+        key: Key,
+        slot: Slot,
+        remove: impl FnOnce(&mut Hash, &mut TouchedFields),
+    ) -> Option<Slot> {
+        let mut expired = TouchedFields { keeps_values: self.feeds().records_fields(), ..TouchedFields::default() };
         let is_emptied = self.update_at(key, slot, |entry| {
             let hash = Hash::ref_cast_mut(entry);
-            remove(hash, &mut names);
+            remove(hash, &mut expired);
             hash.is_empty()
         });
+        let names = &expired.names;
         if names.is_empty() {
             return Some(slot);
         }
@@ -124,8 +131,7 @@ impl Db<'_> {
         if self.is_logging() {
             self.log_aside(&[b"HDEL", key.bytes].into_iter().chain(names.iter()).collect::<Vec<_>>());
         }
-        let names = self.wants_fields(Kind::Hash).then_some(names);
-        self.record_with_fields(key, &[Event::Hexpired], names);
+        self.record_with_fields(key, &[Event::Hexpired], self.wants_fields(Kind::Hash).then_some(expired));
         if is_emptied {
             self.remove_at(key, slot, Event::Del);
         }
@@ -133,11 +139,16 @@ impl Db<'_> {
     }
 }
 
-fn remove_overdue(hash: &mut Hash, names: impl IntoIterator<Item: AsRef<[u8]>>, now: Millis, removed: &mut Words) {
+fn remove_overdue(
+    hash: &mut Hash,
+    names: impl IntoIterator<Item: AsRef<[u8]>>,
+    now: Millis,
+    removed: &mut TouchedFields,
+) {
     for name in names {
-        if hash.get(name.as_ref()).is_some_and(|field| !field.is_live(now)) {
+        if let Some(field) = hash.get(name.as_ref()).filter(|field| !field.is_live(now)) {
+            removed.add_removed(field);
             hash.remove(name.as_ref());
-            removed.push(name.as_ref());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! All the locking: a gate with a slot for each thread, and a lock for each shard behind it.
 //!
 //! A thread holds one slot for a turn of commands. That lets it read the globals and lock shards, always in
-//! ascending order. Exclusive work collects every slot, and may then change the globals and use any shard without
+//! one order. Exclusive work collects every slot, and may then change the globals and use any shard without
 //! locking it. So its cost grows with the threads, not with the shards. A thread that finds the gate closed does
 //! not block: it queues for a [`Ticket`]. A gate with one slot admits one thread, which needs no shard locks.
 #![allow(unsafe_code)]
@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
+use smallvec::SmallVec;
 
 use crate::memory;
 
@@ -172,6 +173,14 @@ impl<G, L, S> Pass<'_, G, L, S> {
         } else if let Some(shard) = shards.next() {
             self.shards[shard].lock.lock();
             self.note_locked(shard);
+        }
+    }
+
+    /// Adds shards to those held. The caller must know that they come later in the order of locks.
+    pub fn lock_also(&mut self, shards: impl Iterator<Item = usize>) {
+        let missing: SmallVec<[usize; 8]> = shards.filter(|&shard| !self.holds(shard)).collect();
+        if !missing.is_empty() {
+            self.lock_in_order(missing.into_iter());
         }
     }
 

@@ -7,6 +7,7 @@ mod db;
 mod event;
 mod eviction;
 mod expiry;
+mod feeds;
 mod fields;
 mod gate;
 mod journal;
@@ -26,6 +27,7 @@ pub use self::access::{Stamps, Usage};
 pub use self::dataset::{Dataset, DatasetBuilder};
 pub use self::db::Db;
 pub use self::event::Event;
+pub use self::feeds::{Events, FeedStatus, Rule};
 pub use self::gate::Ticket;
 pub use self::journal::{Conditions, Journal};
 pub use self::read::Lookup;
@@ -39,7 +41,6 @@ use self::{alarm::Alarm, gate::Gate, shard::Shard};
 use crate::collections::entry::Entry;
 pub use crate::collections::table::Key;
 use crate::config::Config;
-use crate::protocol::Words;
 use crate::pubsub::{Courier, Hub};
 use crate::stats::Stats;
 
@@ -54,6 +55,7 @@ pub struct Keyspace {
 struct Globals {
     config: Arc<Config>,
     hub: Hub,
+    feeds: feeds::Feeds,
 }
 
 /// What a thread has to itself during its turn.
@@ -68,7 +70,8 @@ struct Local {
     /// The log records of the unit of work under way.
     unit: journal::Unit,
     /// The hash fields that the change under way has named.
-    fields: Words,
+    fields: write::TouchedFields,
+    outbox: feeds::Outbox,
     /// Stands in for a hash whose overdue fields cannot be removed yet.
     pruned: Option<Entry>,
     /// Keys with blocked clients that the unit has changed, each with its database.
@@ -78,7 +81,7 @@ struct Local {
 impl Keyspace {
     /// `threads` is how many threads may run commands at once.
     pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
-        let gate = Gate::new(Globals { config, hub: Hub::default() }, threads);
+        let gate = Gate::new(Globals { config, hub: Hub::default(), feeds: feeds::Feeds::default() }, threads);
         Keyspace { gate, alarm: Alarm::default(), journal: Arc::default(), backlog: Arc::default() }
     }
 

@@ -1,12 +1,12 @@
-//! The change record, and what follows from it: WATCH, blocked clients, notifications and the log.
+//! The change record, and what follows from it: WATCH, blocked clients, notifications, feeds and the log.
 
 use smallvec::SmallVec;
 
 use super::shard::shard_of;
+use super::write::TouchedFields;
 use super::{Conditions, Db, Event, Key};
 use crate::collections::value::Kind;
 use crate::config::NotifyFlags;
-use crate::protocol::Words;
 use crate::pubsub::Notification;
 
 const SUBKEY_CHANNELS: NotifyFlags = NotifyFlags::SUBKEYSPACE
@@ -20,6 +20,13 @@ impl Db<'_> {
     pub fn report(&mut self, key: Key, event: Event) {
         self.changed = true;
         self.record(key, event);
+    }
+
+    /// As [`Db::report`], for a key whose value, of type `kind`, has gone to another key or database.
+    pub fn report_departure(&mut self, key: Key, event: Event, kind: Kind) {
+        self.changed = true;
+        self.record_removal(key, event);
+        self.feed_departure(key, event, kind);
     }
 
     /// Logs a command in place of the one that was sent, because that one involves chance, time or rounding.
@@ -61,9 +68,16 @@ impl Db<'_> {
         self.announce(key, event);
     }
 
+    /// As [`Db::record`], but feeds are left to the caller, who has the value.
+    #[inline]
+    pub(super) fn record_removal(&mut self, key: Key, event: Event) {
+        self.disturb(key);
+        self.publish_event(key, event);
+    }
+
     /// Records events that concern `fields` of a hash, if anybody wants to know those.
     #[inline]
-    pub(super) fn record_with_fields(&mut self, key: Key, events: &[Event], fields: Option<Words>) {
+    pub(super) fn record_with_fields(&mut self, key: Key, events: &[Event], fields: Option<TouchedFields>) {
         let has_fields = fields.map(|fields| self.pass.local().1.fields = fields).is_some();
         events.iter().for_each(|&event| self.record(key, event));
         if has_fields {
@@ -91,9 +105,17 @@ impl Db<'_> {
         }
     }
 
-    /// Sends the notification, with the fields that the change has named.
+    /// Tells subscribers and feeds, with the fields that the change has named.
     #[inline]
     pub(super) fn announce(&mut self, key: Key, event: Event) {
+        self.publish_event(key, event);
+        if self.feeds().records(event) {
+            self.feed_change(key, event);
+        }
+    }
+
+    #[inline]
+    fn publish_event(&mut self, key: Key, event: Event) {
         let globals = self.pass.globals();
         if globals.hub.may_hear_notifications() && globals.config.notify_keyspace_events.intersects(event.class()) {
             self.notify(key, event);
@@ -103,10 +125,8 @@ impl Db<'_> {
     #[inline]
     pub(super) fn wants_fields(&self, kind: Kind) -> bool {
         let flags = self.config().notify_keyspace_events;
-        kind == Kind::Hash
-            && self.hub().may_hear_notifications()
-            && flags.contains(NotifyFlags::HASH)
-            && flags.intersects(SUBKEY_CHANNELS)
+        let is_published = || flags.contains(NotifyFlags::HASH) && flags.intersects(SUBKEY_CHANNELS);
+        kind == Kind::Hash && (self.feeds().records_fields() || self.hub().may_hear_notifications() && is_published())
     }
 
     #[inline(never)]
@@ -120,7 +140,7 @@ impl Db<'_> {
             database: self.index,
             event: event.name(),
             key: key.bytes,
-            fields: &local.fields,
+            fields: &local.fields.names,
             is_expiry,
         };
         local.courier.notify(&globals.hub, globals.config.notify_keyspace_events, &notification);

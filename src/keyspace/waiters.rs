@@ -187,6 +187,15 @@ impl Db<'_> {
         Some((database, name))
     }
 
+    /// Takes back the marking of a key that has changed, so that its clients are not served in this unit.
+    pub(super) fn forget_ready(&mut self, key: Key) {
+        let (shard, _, local) = self.pass.open(shard_of(key));
+        local.ready.retain(|(database, name)| (*database, &**name) != (self.index, key.bytes));
+        if let Some(queue) = shard.waiters.as_mut().and_then(|waiters| waiters.queue(self.index, key.bytes)) {
+            queue.is_ready = false;
+        }
+    }
+
     /// The first client behind `after` whose command is worth running again, given what `key` now holds.
     pub fn next_waiter(&mut self, key: Key, after: Option<&Waiter>) -> Option<Arc<Waiter>> {
         let kind = self.view_entry(key).map(|entry| entry.kind());

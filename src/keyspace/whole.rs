@@ -75,8 +75,9 @@ impl Db<'_> {
         self.stores().find(holds_rank)?.table.random(rng)
     }
 
-    /// Empties some databases. Their keys are freed in the background.
+    /// Empties some databases. Their keys are freed in the background, and the streams of their feeds come back empty.
     pub fn flush(&mut self, databases: Range<usize>) {
+        self.note_flush(&databases);
         let mut garbage = Vec::new();
         for shard in 0..SHARDS {
             for database in databases.start..databases.end.min(self.pass.shard(shard).stores.len()) {
@@ -89,9 +90,10 @@ impl Db<'_> {
         self.discard_stores(garbage);
     }
 
-    /// Replaces every database with loaded data. Nothing is announced or logged, and overdue keys stay.
+    /// Replaces every database with loaded data, and ends all feeds. Nothing is announced or logged. Overdue keys stay.
     /// Watches are tripped, and blocked clients are served when the unit is finished.
     pub fn install(&mut self, dataset: Dataset) {
+        self.restore_feeds(Vec::new());
         let mut garbage = Vec::new();
         for (shard, stores) in dataset.shards.into_iter().enumerate() {
             let databases: Vec<_> = (0..stores.len().max(self.pass.shard(shard).stores.len())).collect();

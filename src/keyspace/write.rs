@@ -7,6 +7,7 @@ use super::shard::shard_of;
 use super::{Db, Event, Key, Lookup};
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
+use crate::collections::hash::{Field, Hash};
 use crate::collections::string::Str;
 use crate::collections::table::{Item, Slot};
 use crate::collections::value::{Kind, Value};
@@ -17,7 +18,32 @@ pub struct Change<'a> {
     changed: bool,
     events: SmallVec<[Event; 4]>,
     /// Present only while somebody wants to know the fields.
-    fields: Option<&'a mut Words>,
+    fields: Option<&'a mut TouchedFields>,
+}
+
+/// The hash fields that a change concerns.
+#[derive(Default)]
+pub(super) struct TouchedFields {
+    pub names: Words,
+    /// Of the fields in `names`, if the change removed them and `keeps_values`.
+    pub last_values: Words,
+    pub keeps_values: bool,
+}
+
+impl TouchedFields {
+    #[inline]
+    pub fn add_removed(&mut self, field: Field) {
+        self.names.push(field.name);
+        if self.keeps_values {
+            self.last_values.push(field.value);
+        }
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.names.clear();
+        self.last_values.clear();
+    }
 }
 
 impl Change<'_> {
@@ -38,8 +64,25 @@ impl Change<'_> {
     #[inline]
     pub fn field(&mut self, name: &[u8]) {
         if let Some(fields) = &mut self.fields {
-            fields.push(name);
+            fields.names.push(name);
         }
+    }
+
+    /// As [`Change::field`], for one that the edit removes or leaves out.
+    #[inline]
+    pub fn lost_field(&mut self, field: Field) {
+        if let Some(fields) = &mut self.fields {
+            fields.add_removed(field);
+        }
+    }
+
+    /// Removes a hash field, and names it if it was there.
+    #[inline]
+    pub fn remove_field(&mut self, hash: &mut Hash, name: &[u8]) -> bool {
+        if let Some(field) = self.fields.as_ref().and_then(|_| hash.get(name)) {
+            self.lost_field(field);
+        }
+        hash.remove(name)
     }
 }
 
@@ -90,6 +133,7 @@ impl Db<'_> {
         let new_deadline = deadline.time();
         match self.locate(key, Lookup::Write) {
             Some(slot) => {
+                self.feed_overdue_fields_at(key, slot);
                 let (old_kind, old_value) = self.update_at(key, slot, |entry| {
                     if deadline != Deadline::Keep {
                         entry.set_deadline(new_deadline);
@@ -113,7 +157,7 @@ impl Db<'_> {
                     std::mem::replace(place, entry)
                 });
                 self.report_overwrite(key, old.kind(), kind);
-                discard_entry(old);
+                self.discard_replaced(key, old);
             }
             None => self.insert(key, entry),
         }
@@ -136,7 +180,10 @@ impl Db<'_> {
         match deadline {
             Some(time) if self.has_come(time) => {
                 self.log(&[b"DEL", key.bytes]);
-                self.remove_at(key, slot, Event::Del);
+                let entry = self.take_at(key, slot);
+                self.record_removal(key, Event::Del);
+                self.feed_lapse(key, &entry, time);
+                discard_entry(entry);
             }
             Some(time) => {
                 self.update_at(key, slot, |entry| entry.set_deadline(deadline));
@@ -153,6 +200,20 @@ impl Db<'_> {
         }
     }
 
+    /// For a command that would store `entry` with a deadline that has already come. It removes what the key holds,
+    /// and logs that. To a feed, the new value has expired.
+    #[cold]
+    pub fn put_overdue(&mut self, key: Key, entry: Entry, deadline: Millis) {
+        if let Some(slot) = self.locate(key, Lookup::Quiet) {
+            self.log(&[b"DEL", key.bytes]);
+            let old = self.take_at(key, slot);
+            self.record_removal(key, Event::Del);
+            self.discard_replaced(key, old);
+        }
+        self.feed_lapse(key, &entry, deadline);
+        discard_entry(entry);
+    }
+
     /// Takes an entry out with no event, for a command that moves or replaces it and reports that itself.
     pub fn take(&mut self, key: Key) -> Option<Entry> {
         let slot = self.locate(key, Lookup::Quiet)?;
@@ -164,14 +225,25 @@ impl Db<'_> {
     /// Adds an entry whose key is missing, and reports `new`.
     #[inline]
     pub fn insert(&mut self, key: Key, entry: Entry) {
-        self.stamp_new(&entry);
-        self.keyspace.alarm.lower(shard_of(key), entry.due());
-        self.pass.open(shard_of(key)).0.store_mut(self.index).insert(key, entry);
+        self.place(key, entry);
         self.report(key, Event::New);
     }
 
-    /// Frees an entry that was taken out, in the background if it is large.
+    #[inline(always)]
+    pub(super) fn place(&mut self, key: Key, entry: Entry) {
+        self.stamp_new(&entry);
+        self.keyspace.alarm.lower(shard_of(key), entry.due());
+        self.pass.open(shard_of(key)).0.store_mut(self.index).insert(key, entry);
+    }
+
+    /// Frees an entry that is not in the keyspace, in the background if it is large.
     pub fn discard(&mut self, entry: Entry) {
+        discard_entry(entry);
+    }
+
+    /// As [`Db::discard`], for what `key` held until it was overwritten.
+    pub fn discard_replaced(&mut self, key: Key, entry: Entry) {
+        self.feed_overdue_fields(key, &entry, self.now());
         discard_entry(entry);
     }
 
@@ -191,7 +263,10 @@ impl Db<'_> {
         slot: Option<Slot>,
         edit: impl FnOnce(&mut T, &mut Change) -> Result<R>,
     ) -> Result<R> {
-        let mut fields = self.wants_fields(T::KIND).then(|| std::mem::take(&mut self.pass.local().1.fields));
+        let mut fields = self.wants_fields(T::KIND).then(|| {
+            let (globals, local) = self.pass.local();
+            TouchedFields { keeps_values: globals.feeds.records_fields(), ..std::mem::take(&mut local.fields) }
+        });
         let mut change = Change { changed: false, events: SmallVec::new(), fields: fields.as_mut() };
         let apply = |entry: &mut Entry| {
             if entry.kind() != T::KIND {
@@ -232,7 +307,10 @@ impl Db<'_> {
     #[inline]
     pub(super) fn remove_at(&mut self, key: Key, slot: Slot, event: Event) {
         let entry = self.take_at(key, slot);
-        self.record(key, event);
+        self.record_removal(key, event);
+        if !self.feeds().is_empty() {
+            self.feed_end(key, &entry, event);
+        }
         discard_entry(entry);
     }
 

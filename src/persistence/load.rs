@@ -11,7 +11,7 @@ use super::Keeper;
 use super::survey::{Dump, Source, Survey};
 use crate::clock::Time;
 use crate::config::Origin;
-use crate::engine::{Engine, Replay, state};
+use crate::engine::{Engine, Replay, feeds, state};
 use crate::keyspace::Conditions;
 use crate::rdb;
 use crate::storage::redis_log::{self, RedisLog};
@@ -48,6 +48,9 @@ impl Keeper {
             db.end_command(&[]);
             db.commit();
         }
+        let created = feeds::create_configured(&mut db);
+        engine.finish_unit(&mut db);
+        created?;
         engine.keyspace.journal.set_condition(Conditions::LOADING, false);
         engine.board.update(|status| {
             (status.loading, status.keys_loaded) = (None, keys);

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 pub use self::check::check;
 use self::survey::Stamp;
-use crate::engine::Engine;
+use crate::engine::{Engine, feeds};
 use crate::keyspace::Conditions;
 use crate::storage::{Directory, Disk, Loading, Manifest, Token};
 
@@ -32,6 +32,7 @@ impl Keeper {
     /// Locks the data directory. Until `load` is done, the engine answers LOADING.
     pub fn new(engine: Arc<Engine>, disk: Arc<dyn Disk>) -> Result<Keeper> {
         let config = engine.config();
+        feeds::configured(&config)?;
         let directory = Directory::lock(disk, &config, config.appendonly || !config.save.is_empty())?;
         engine.log.set_policy(config.appendfsync);
         engine.keyspace.journal.set_condition(Conditions::LOADING, true);

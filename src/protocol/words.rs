@@ -15,6 +15,13 @@ impl Words {
         self.ends.push(self.bytes.len());
     }
 
+    /// Adds one word, of two parts.
+    #[inline]
+    pub fn push_joined(&mut self, head: &[u8], tail: &[u8]) {
+        self.bytes.extend_from_slice(head);
+        self.push(tail);
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

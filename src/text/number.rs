@@ -74,6 +74,12 @@ pub struct FloatText {
     len: u8,
 }
 
+impl AsRef<[u8]> for FloatText {
+    fn as_ref(&self) -> &[u8] {
+        self.as_bytes()
+    }
+}
+
 impl FloatText {
     pub fn new(value: f64) -> Self {
         let mut text = Self { bytes: [0; 31], len: 0 };

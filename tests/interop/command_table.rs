@@ -1,4 +1,4 @@
-//! Every row of the command table against the reference's COMMAND INFO and COMMAND DOCS.
+//! Every row of the command table, but for keybell's own NOTIFY, against the reference's COMMAND INFO and COMMAND DOCS.
 
 use keybell::commands::TABLE;
 
@@ -10,7 +10,7 @@ fn rows_say_what_the_reference_says() {
     let (ours, reference) = (Server::keybell(&[]), Server::start(program("REDIS"), &["--save", ""]));
     let (mut ours, mut reference) = (ours.client(), reference.client());
     let mut differences = Vec::new();
-    for name in TABLE.all().iter().map(|command| command.row.name) {
+    for name in TABLE.all().iter().map(|command| command.row.name).filter(|name| !name.starts_with("notify")) {
         for ((what, ours), (_, theirs)) in facts(&mut ours, name).into_iter().zip(facts(&mut reference, name)) {
             if ours != theirs {
                 differences.push(format!("{name}, {what}: keybell has {ours:?} and the reference {theirs:?}"));

@@ -17,6 +17,7 @@ mod connection;
 mod dump;
 mod eviction;
 mod expiry;
+mod feeds;
 mod geo;
 mod hash;
 mod hash_expiry;

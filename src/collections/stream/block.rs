@@ -134,6 +134,12 @@ impl Block {
         self.starts.drain(indexes);
     }
 
+    /// As `memory_usage`, without the spare room. Removing entries leaves it as it is.
+    #[inline]
+    pub fn size(&self) -> usize {
+        size_of::<Block>() + self.bytes.len() + self.added as usize * size_of::<u16>()
+    }
+
     pub fn memory_usage(&self) -> usize {
         size_of::<Block>() + self.bytes.capacity() + self.starts.capacity() * size_of::<u16>()
     }

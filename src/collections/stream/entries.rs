@@ -11,6 +11,7 @@ pub struct Entries {
     /// By the first ID that each ever held. None is empty.
     pub(super) blocks: Sorted<Id, Arc<Block>>,
     len: usize,
+    size: usize,
     /// Every new entry's ID is greater. It is never less than the last entry's.
     pub last_id: Id,
     /// The greatest ID that was deleted other than by trimming.
@@ -30,6 +31,12 @@ impl Entries {
         self.len == 0
     }
 
+    /// About how many bytes they take.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn block_count(&self) -> usize {
         self.blocks.len()
     }
@@ -46,11 +53,16 @@ impl Entries {
         assert!(id > self.last_id && !fields.is_empty());
         (self.last_id, self.len, self.added) = (id, self.len + 1, self.added.saturating_add(1));
         let mut block = match self.blocks.last_mut().map(Arc::make_mut) {
-            Some(tail) if tail.last < id && tail.has_room(fields, limits) => return tail.push(id, fields),
+            Some(tail) if tail.last < id && tail.has_room(fields, limits) => {
+                let before = tail.size();
+                tail.push(id, fields);
+                return self.size += tail.size() - before;
+            }
             Some(tail) => tail.seal(),
             None => Block::default(),
         };
         block.start(id, fields);
+        self.size += block.size();
         self.blocks.insert(id, Arc::new(block));
     }
 
@@ -99,9 +111,17 @@ impl Entries {
 
     /// Says whether the entry was there.
     pub fn delete(&mut self, id: Id) -> bool {
+        let was_there = self.forget(id);
+        if was_there {
+            self.max_deleted_id = self.max_deleted_id.max(id);
+        }
+        was_there
+    }
+
+    /// As `delete`, for an entry that every group is past. It leaves no mark, so their lags stay known.
+    pub fn forget(&mut self, id: Id) -> bool {
         let Some((key, _, index)) = self.locate(id) else { return false };
         self.remove(key, index..index + 1);
-        self.max_deleted_id = self.max_deleted_id.max(id);
         true
     }
 
@@ -132,6 +152,7 @@ impl Entries {
         self.len -= indexes.len();
         let block = self.blocks.get_mut(&key).expect("callers name a block");
         if indexes.len() == block.len() {
+            self.size -= block.size();
             self.blocks.remove(&key);
         } else {
             Arc::make_mut(block).remove(indexes);

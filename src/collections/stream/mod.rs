@@ -38,6 +38,8 @@ pub struct Contents {
     pub producers: Producers,
     /// Some group may have an alarm set. This spares most lookups a walk over the groups.
     has_alarms: bool,
+    /// Blocked readers are to try again as soon as possible.
+    is_ringing: bool,
 }
 
 impl Stream {
@@ -57,6 +59,29 @@ impl Contents {
         self.groups.values().map(Group::oldest_needed).min()
     }
 
+    /// Whether some group has an entry pending or has yet to be handed it, or no group has come yet.
+    #[inline]
+    pub fn needs(&self, id: Id) -> bool {
+        self.groups.is_empty() || self.groups.values().any(|group| group.needs(id))
+    }
+
+    /// A stream that goes on where this one is, with its groups and consumers and none of its entries.
+    pub fn emptied(&self) -> Contents {
+        let mut emptied = Contents::default();
+        let (from, to) = (&self.entries, &mut emptied.entries);
+        (to.last_id, to.max_deleted_id, to.added) = (from.last_id, from.max_deleted_id, from.added);
+        for (name, group) in &self.groups {
+            let mut copy = Group::new(group.last_delivered, None);
+            group.consumers().for_each(|consumer| _ = copy.add_consumer(&consumer.name, consumer.seen_at));
+            emptied.groups.insert(name.clone(), copy);
+        }
+        emptied
+    }
+
+    pub fn ring_alarm(&mut self) {
+        self.is_ringing = true;
+    }
+
     /// Sets an alarm for a reader who waits for one of a group's pending entries to be idle for `min_idle`.
     pub fn watch_idle(&mut self, group: &[u8], min_idle: Millis, now: Millis) {
         if let Some(group) = self.groups.get_mut(group) {
@@ -72,12 +97,15 @@ impl Contents {
         let rang = self.next_alarm() <= time;
         if rang {
             self.groups.values_mut().for_each(Group::clear_alarm);
-            self.has_alarms = false;
+            (self.has_alarms, self.is_ringing) = (false, false);
         }
         rang
     }
 
     fn next_alarm(&self) -> Millis {
+        if self.is_ringing {
+            return 0;
+        }
         if self.has_alarms { self.groups.values().map(Group::alarm).fold(NEVER, Millis::min) } else { NEVER }
     }
 }

@@ -1,5 +1,7 @@
 //! Removing entries, and what that means for the groups that refer to them.
 
+use std::ops::RangeInclusive;
+
 use super::{Contents, Id};
 
 /// What removing an entry does about the groups that have it pending or have yet to read it.
@@ -48,7 +50,7 @@ impl Contents {
         let mut trimmed = Trimmed::default();
         let references = if self.groups.is_empty() { References::Keep } else { trim.references };
         let read_by_all = match references {
-            References::Respect => self.groups.values().map(|group| group.last_delivered).fold(Id::MAX, Id::min),
+            References::Respect => self.read_by_all(),
             _ => Id::MAX,
         };
         let mut next = Some(Id::MIN);
@@ -82,6 +84,31 @@ impl Contents {
         trimmed
     }
 
+    /// Removes the entries that no group needs: all those at the front, and then those in `spans`, which it lists.
+    /// `leaves_marks` is whether the latter count as deleted.
+    pub fn shed(
+        &mut self,
+        spans: impl IntoIterator<Item = RangeInclusive<Id>>,
+        leaves_marks: bool,
+    ) -> (Trimmed, Vec<Id>) {
+        let Some(least) = self.oldest_needed() else { return Default::default() };
+        let (trimmed, mut scattered) = (self.trim(Trim::exact(Threshold::MinId(least))), Vec::new());
+        let read_by_all = self.read_by_all();
+        for span in spans.into_iter().filter(|span| *span.end() >= least && *span.start() <= read_by_all) {
+            let (known, end) = (scattered.len(), read_by_all.min(*span.end()));
+            let ids = self.entries.from(*span.start()).map(|record| record.id).take_while(|&id| id <= end);
+            scattered.extend(ids.filter(|&id| !self.needs(id)));
+            for &id in &scattered[known..] {
+                if leaves_marks {
+                    self.entries.delete(id)
+                } else {
+                    self.entries.forget(id)
+                };
+            }
+        }
+        (trimmed, scattered)
+    }
+
     /// Prepares for the removal of an entry, and says whether it may go.
     pub fn let_go(&mut self, id: Id, references: References) -> bool {
         match references {
@@ -90,6 +117,10 @@ impl Contents {
             References::Respect => return !self.groups.values().any(|group| group.needs(id)),
         }
         true
+    }
+
+    fn read_by_all(&self) -> Id {
+        self.groups.values().map(|group| group.last_delivered).fold(Id::MAX, Id::min)
     }
 
     fn trim_singly(&mut self, key: Id, trim: Trim, trimmed: &mut Trimmed) {

@@ -79,16 +79,17 @@ pub fn hsetex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
             return Ok(false);
         }
         for &[name, value] in pairs {
+            let field = Field { name, value, deadline };
             match timing {
                 _ if has_come => hash.remove(name),
                 Deadline::Keep => hash.set_value(name, value),
-                _ => hash.insert(Field { name, value, deadline }),
+                _ => hash.insert(field),
             };
-            change.field(name);
+            if has_come { change.lost_field(field) } else { change.field(name) }
         }
         change.report(Event::Hset);
         if deadline.is_some() {
-            change.report(if has_come { Event::Hdel } else { Event::Hexpire });
+            change.report(if has_come { Event::Hlapsed } else { Event::Hexpire });
         }
         Ok(true)
     })?;
@@ -116,16 +117,16 @@ fn retime(
         for &name in names {
             if choose(hash.get(name)) {
                 if has_come {
-                    hash.remove(name);
+                    change.remove_field(hash, name);
                 } else {
                     hash.set_deadline(name, deadline);
+                    change.field(name);
                 }
-                change.field(name);
                 chosen.push(name);
             }
         }
         if !chosen.is_empty() {
-            change.report(if has_come { Event::Hdel } else { deadline.map_or(Event::Hpersist, |_| Event::Hexpire) });
+            change.report(if has_come { Event::Hlapsed } else { deadline.map_or(Event::Hpersist, |_| Event::Hexpire) });
         }
         Ok(())
     })?;

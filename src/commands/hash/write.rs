@@ -111,10 +111,7 @@ fn remove_fields(db: &mut Db, key: Key, names: &[&[u8]], mut before: impl FnMut(
         let mut removed = 0;
         for name in names {
             before(hash, name);
-            if hash.remove(name) {
-                change.field(name);
-                removed += 1;
-            }
+            removed += usize::from(change.remove_field(hash, name));
         }
         if removed > 0 {
             change.report(Event::Hdel);

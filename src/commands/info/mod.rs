@@ -3,6 +3,7 @@
 //! A feature adds a line to a section, or a file and a row of `SECTIONS`.
 
 mod clients;
+mod feeds;
 mod keyspace;
 mod memory;
 mod persistence;
@@ -40,6 +41,7 @@ const SECTIONS: &[Section] = &[
     Section { title: "Commandstats", is_default: false, write: stats::commandstats },
     Section { title: "Errorstats", is_default: true, write: stats::errorstats },
     Section { title: "Cluster", is_default: true, write: server::cluster },
+    Section { title: "Feeds", is_default: true, write: feeds::feeds },
     Section { title: "Keyspace", is_default: true, write: keyspace::keyspace },
 ];
 

@@ -1,6 +1,6 @@
 //! Being done with entries: acknowledging them, deleting them, or both.
 
-use super::ids;
+use super::ids::{self, Ids};
 use super::trim::accept_references;
 use crate::collections::stream::{Contents, Id, References, Stream};
 use crate::commands::prelude::*;
@@ -20,26 +20,44 @@ enum Fate {
 pub fn xack(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, group) = (args.key()?, args.bytes()?);
     db.get::<Stream>(key)?;
-    let count = db.change_existing::<Stream, _>(key, |stream, change| {
-        let Some(group) = stream.groups.get_mut(group) else { return Ok(0) };
-        let count = ids::all(args.rest())?.iter().filter(|&&id| group.acknowledge(id)).count();
-        if count > 0 {
+    let mut acknowledged = Ids::new();
+    db.change_existing::<Stream, _>(key, |stream, change| {
+        let Some(group) = stream.groups.get_mut(group) else { return Ok(()) };
+        acknowledged = ids::all(args.rest())?;
+        acknowledged.retain(|id| group.acknowledge(*id));
+        if !acknowledged.is_empty() {
             change.report_silently();
         }
-        Ok(count)
+        Ok(())
     })?;
-    reply.count(count.unwrap_or(0));
+    if !acknowledged.is_empty() {
+        db.log(args.request());
+        db.release(key, acknowledged.iter().map(|&id| id..=id));
+    }
+    reply.count(acknowledged.len());
     Ok(())
 }
 
 pub fn xdel(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let count = db.change_existing::<Stream, _>(args.key()?, |stream, change| {
-        let count = ids::all(args.rest())?.iter().filter(|&&id| stream.entries.delete(id)).count();
+    let key = args.key()?;
+    let (is_feed, mut dropped) = (db.is_feed(key), 0);
+    let count = db.change_existing::<Stream, _>(key, |stream, change| {
+        let delete = |id: &&Id| {
+            // Only in a replay does a feed hold an entry that is not needed, which it then had let go of by itself.
+            if is_feed && !stream.needs(**id) {
+                return stream.entries.forget(**id);
+            }
+            let was_there = stream.entries.delete(**id);
+            dropped += usize::from(was_there);
+            was_there
+        };
+        let count = ids::all(args.rest())?.iter().filter(delete).count();
         if count > 0 {
             change.report(Event::Xdel);
         }
         Ok(count)
     })?;
+    db.count_dropped(key, dropped);
     reply.count(count.unwrap_or(0));
     Ok(())
 }
@@ -48,11 +66,13 @@ pub fn xdelex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let key = args.key()?;
     db.peek::<Stream>(key)?;
     let (references, ids) = parse_deletion(args)?;
-    decide_each(db, key, ids, reply, |stream, id, changed| {
-        *changed |= references == References::Delete && stream.groups.values().any(|group| group.pending(id).is_some());
+    decide_each(db, key, ids, reply, |stream, id, outcome| {
+        outcome.changed |=
+            references == References::Delete && stream.groups.values().any(|group| group.pending(id).is_some());
         if !stream.let_go(id, references) {
             Fate::StillNeeded
         } else if stream.entries.delete(id) {
+            outcome.dropped += 1;
             Fate::Deleted
         } else {
             Fate::Missing
@@ -68,15 +88,16 @@ pub fn xackdel(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         reply_all_missing(reply, ids.len());
         return Ok(());
     }
-    decide_each(db, key, ids, reply, |stream, id, changed| {
+    decide_each(db, key, ids, reply, |stream, id, outcome| {
         if !stream.groups.get_mut(group).is_some_and(|group| group.acknowledge(id)) {
             return Fate::Missing;
         }
-        *changed = true;
+        outcome.changed = true;
+        let is_needed = stream.needs(id);
         if !stream.let_go(id, references) {
             return Fate::StillNeeded;
         }
-        stream.entries.delete(id);
+        outcome.dropped += usize::from(stream.entries.delete(id) && is_needed);
         Fate::Deleted
     })
 }
@@ -95,25 +116,35 @@ fn parse_deletion<'a>(args: &mut Args<'a>) -> Result<(References, &'a [&'a [u8]]
     Ok((references.unwrap_or_default(), ids.ok_or(NO_IDS)?))
 }
 
-/// Replies with each ID's fate. `decide` sets its flag if it changes a pending list.
+#[derive(Default)]
+struct Outcome {
+    /// A pending list has changed.
+    changed: bool,
+    /// How many entries were deleted before every group had acknowledged them.
+    dropped: usize,
+}
+
+/// Replies with each ID's fate.
 fn decide_each(
     db: &mut Db,
     key: Key,
     ids: &[&[u8]],
     reply: &mut Reply,
-    decide: impl Fn(&mut Contents, Id, &mut bool) -> Fate,
+    decide: impl Fn(&mut Contents, Id, &mut Outcome) -> Fate,
 ) -> Result<()> {
+    let mut outcome = Outcome::default();
     let found = db.change_existing::<Stream, _>(key, |stream, change| {
-        let (len, mut changed) = (stream.entries.len(), false);
+        let len = stream.entries.len();
         reply.array(ids.len());
-        ids::all(ids)?.iter().for_each(|&id| reply.int(decide(stream, id, &mut changed) as i64));
+        ids::all(ids)?.iter().for_each(|&id| reply.int(decide(stream, id, &mut outcome) as i64));
         if stream.entries.len() < len {
             change.report(Event::Xdel);
-        } else if changed {
+        } else if outcome.changed {
             change.report_silently();
         }
         Ok(())
     })?;
+    db.count_dropped(key, outcome.dropped);
     if found.is_none() {
         reply_all_missing(reply, ids.len());
     }

@@ -35,6 +35,9 @@ enum NewId {
 pub fn xadd(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let key = args.key()?;
     let addition = Addition::parse(db, args)?;
+    if let NewId::Given(Id { ms, .. }) | NewId::Within(ms) = addition.id {
+        db.check_feed_id(key, ms)?;
+    }
     if !addition.may_create && db.peek::<Stream>(key)?.is_none() {
         reply.null();
         return Ok(());
@@ -59,6 +62,7 @@ pub fn xadd(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         change.report(Event::Xadd);
         Ok((id, Some(addition.trim.and_then(|trim| ExactTrim::apply(stream, trim, change)))))
     })?;
+    db.count_dropped(key, added.as_ref().and_then(Option::as_ref).map_or(0, |trim| trim.dropped));
     let id = id.text();
     reply.bulk(&*id);
     if let Some(trim) = added.filter(|_| db.is_logging()) {
@@ -146,8 +150,13 @@ pub fn xsetid(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
             _ => return Err(Error::SYNTAX),
         }
     }
+    db.check_feed_id(key, id.ms)?;
+    let is_feed = db.guards_feed(key);
     db.change_existing::<Stream, _>(key, |stream, change| {
         let entries = &mut stream.entries;
+        if is_feed && id < entries.last_id {
+            return Err(too_small("ID", "the last ID of this feed, whose IDs never go back").into());
+        }
         if id < entries.max_deleted_id {
             return Err(too_small("ID", "current max_deleted_entry_id").into());
         }

@@ -47,7 +47,8 @@ pub fn xclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         }
     }
 
-    recipient.serve(db, if (0..=now).contains(&time) { time } else { now }, |handover| {
+    let skipped = recipient.serve(db, if (0..=now).contains(&time) { time } else { now }, |handover| {
+        let skipped = handover.group.last_delivered..=last_id;
         handover.group.last_delivered = handover.group.last_delivered.max(last_id);
         reply.counted(Reply::array, |reply| {
             let mut claimed = 0;
@@ -60,7 +61,12 @@ pub fn xclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
             }
             claimed
         });
-    })
+        skipped
+    })?;
+    if !skipped.is_empty() {
+        db.abandon(recipient.key, skipped);
+    }
+    Ok(())
 }
 
 pub fn xautoclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {

@@ -1,7 +1,7 @@
 //! XGROUP.
 
 use super::{idempotence, ids, no_group};
-use crate::collections::stream::{Contents, Entries, Group, Stream};
+use crate::collections::stream::{Contents, Entries, Group, Id, Stream};
 use crate::commands::prelude::*;
 use crate::keyspace::{Change, discard};
 
@@ -10,6 +10,9 @@ const NO_STREAM: Error = Error::new(
      option to create an empty stream automatically.",
 );
 const GROUP_EXISTS: Error = Error::new("BUSYGROUP Consumer Group name already exists");
+const HAS_PENDING: Error = Error::new(
+    "ERR this consumer has pending entries of a feed, which would be lost. Claim or acknowledge them first.",
+);
 const BAD_ENTRIES_READ: Error = Error::new("ERR value for ENTRIESREAD must be positive or -1");
 
 #[derive(Default)]
@@ -28,7 +31,10 @@ pub fn create(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         return Err(args.bad_subcommand_syntax());
     }
     let window = idempotence::default_window(db.config());
-    db.change::<Stream, _>(key, |stream, change| {
+    // Clients send `$` unless told otherwise, and a feed's entries are waiting for just this group.
+    let takes_backlog = id == b"$" && db.guards_feed(key);
+    let (id, options) = if takes_backlog { (&b"0"[..], Options::default()) } else { (id, options) };
+    let start = db.change::<Stream, _>(key, |stream, change| {
         let id = if id == b"$" { stream.entries.last_id } else { ids::exact(id)? };
         if stream.groups.contains_key(name) {
             return Err(GROUP_EXISTS);
@@ -37,8 +43,13 @@ pub fn create(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         stream.groups.insert(name.into(), group);
         stream.producers.default_window(window);
         change.report(Event::XgroupCreate);
-        Ok(())
+        Ok(id)
     })?;
+    if takes_backlog {
+        db.log(&[b"XGROUP", b"CREATE", key.bytes, name, id]);
+    } else {
+        db.abandon(key, Id::MIN..=start);
+    }
     reply.ok();
     Ok(())
 }
@@ -46,15 +57,17 @@ pub fn create(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 pub fn setid(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, name, id) = (args.key()?, args.bytes()?, args.bytes()?);
     let (option_words, options) = (args.len(), Options::parse(args, false)?);
-    change_group(db, key, name, |group, entries, change| {
+    let skipped = change_group(db, key, name, |group, entries, change| {
         if option_words > 2 {
             return Err(args.bad_subcommand_syntax());
         }
+        let old = group.last_delivered;
         group.last_delivered = if id == b"$" { entries.last_id } else { ids::bound(id, 0)? };
         group.entries_read = options.entries_read(entries);
         change.report(Event::XgroupSetid);
-        Ok(())
+        Ok(old..=group.last_delivered)
     })?;
+    db.abandon(key, skipped);
     reply.ok();
     Ok(())
 }
@@ -67,6 +80,9 @@ pub fn destroy(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         change.report(Event::XgroupDestroy);
         Ok(true)
     })?;
+    if removed == Some(true) {
+        db.abandon(key, Id::MIN..=Id::MAX);
+    }
     reply.flag(removed.ok_or(NO_STREAM)?);
     Ok(())
 }
@@ -86,8 +102,12 @@ pub fn createconsumer(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result
 
 pub fn delconsumer(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, group, name) = (args.key()?, args.bytes()?, args.bytes()?);
+    let is_feed = db.guards_feed(key);
     reply.count(change_group(db, key, group, |group, _, change| {
         let Some(consumer) = group.find_consumer(name) else { return Ok(0) };
+        if is_feed && group.consumer(consumer).pending_count() > 0 {
+            return Err(HAS_PENDING);
+        }
         change.report(Event::XgroupDelconsumer);
         Ok(group.remove_consumer(consumer))
     })?);

@@ -86,13 +86,18 @@ pub fn xreadgroup(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()>
         sources.push((key, after));
     }
     let served = reply_streams(reply, &sources, |reply, key, after| {
-        Recipient { key, group, consumer }.serve(db, now, |handover| {
+        let (is_served, handed) = Recipient { key, group, consumer }.serve(db, now, |handover| {
+            let start = handover.group.last_delivered;
             let count = reply.counted(Reply::array, |reply| match after.next() {
                 Some(start) => read_history(handover, start, options.count, reply),
                 None => read_unread(handover, &options, reply),
             });
-            count > 0 || after != UNREAD
-        })
+            (count > 0 || after != UNREAD, start..=handover.group.last_delivered)
+        })?;
+        if options.no_ack && is_served {
+            db.release(key, [handed]);
+        }
+        Ok(is_served)
     })?;
     if served {
         return Ok(());

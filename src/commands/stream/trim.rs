@@ -26,7 +26,9 @@ pub fn xtrim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     }
     let trim = options.finish(db.config())?.ok_or(NO_THRESHOLD)?;
     let done = db.change_existing::<Stream, _>(key, |stream, change| Ok(ExactTrim::apply(stream, trim, change)))?;
-    reply.count(done.flatten().inspect(|trim| trim.log(db, key)).map_or(0, |trim| trim.count));
+    let done = done.flatten().inspect(|trim| trim.log(db, key));
+    db.count_dropped(key, done.as_ref().map_or(0, |trim| trim.dropped));
+    reply.count(done.map_or(0, |trim| trim.count));
     Ok(())
 }
 
@@ -92,6 +94,8 @@ pub fn accept_references(references: &mut Option<References>, option: &[u8]) -> 
 /// A trim that has been done, in terms that remove the same entries however they are divided into blocks.
 pub struct ExactTrim {
     count: usize,
+    /// For a feed, how many of them were still needed. That is all or none, since it keeps no others.
+    pub dropped: usize,
     /// The least ID that it left alone, unless it went through them all.
     least: Option<IdText>,
     references: References,
@@ -100,11 +104,13 @@ pub struct ExactTrim {
 impl ExactTrim {
     /// Trims, and reports that if anything went.
     pub fn apply(stream: &mut Contents, trim: Trim, change: &mut Change) -> Option<ExactTrim> {
+        let is_loss = stream.groups.is_empty() || stream.needs(stream.entries.first_id());
         let trimmed = stream.trim(trim);
         (trimmed.count > 0).then(|| {
             change.report(Event::Xtrim);
             let least = trimmed.last.next().map(|id| id.text());
-            ExactTrim { count: trimmed.count, least, references: trim.references }
+            let dropped = if is_loss { trimmed.count } else { 0 };
+            ExactTrim { count: trimmed.count, dropped, least, references: trim.references }
         })
     }
 

@@ -60,8 +60,8 @@ fn add_within_bounds<N: Number>(db: &mut Db, key: Key, step: N, options: &Option
 
     let keeps_deadline = options.only_first_deadline && db.view_entry(key).is_some_and(|old| old.deadline().is_some());
     let deadline = deadline.filter(|_| !keeps_deadline);
-    if deadline.is_some_and(|time| db.has_come(time)) {
-        super::remove(db, key);
+    if let Some(time) = deadline.filter(|&time| db.has_come(time)) {
+        db.put_overdue(key, Str::entry(key.bytes, &new.text(), None), time);
         return Ok(());
     }
     new.store(db, key)?;
@@ -130,6 +130,8 @@ trait Number: Copy + PartialOrd + From<i64> + Add<Output = Self> + Sub<Output = 
 
     fn store(self, db: &mut Db, key: Key) -> Result<()>;
 
+    fn text(self) -> Vec<u8>;
+
     fn reply(self, reply: &mut Reply);
 
     fn fits(self) -> bool {
@@ -153,6 +155,10 @@ impl Number for i128 {
         store_sum(db, key, itoa::Buffer::new().format(self as i64).as_bytes(), Event::Incrby)
     }
 
+    fn text(self) -> Vec<u8> {
+        self.to_string().into()
+    }
+
     fn reply(self, reply: &mut Reply) {
         reply.int(self as i64);
     }
@@ -171,6 +177,10 @@ impl Number for LongDouble {
 
     fn store(self, db: &mut Db, key: Key) -> Result<()> {
         store_sum(db, key, &self.to_text(), Event::Incrbyfloat)
+    }
+
+    fn text(self) -> Vec<u8> {
+        self.to_text().to_vec()
     }
 
     fn reply(self, reply: &mut Reply) {

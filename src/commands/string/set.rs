@@ -102,9 +102,8 @@ pub fn msetex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 
 #[inline]
 fn store(db: &mut Db, key: Key, value: &[u8], deadline: Deadline) {
-    if matches!(deadline, Deadline::At(time) if db.has_come(time)) {
-        super::remove(db, key);
-        return;
+    if let Some(time) = deadline.time().filter(|&time| db.has_come(time)) {
+        return db.put_overdue(key, Str::entry(key.bytes, value, None), time);
     }
     db.set_string(key, value, deadline);
     if let Deadline::At(_) = deadline {
