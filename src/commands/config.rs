@@ -80,6 +80,7 @@ fn rewrite(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()>
 fn resetstat(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     context.db.all_stats().for_each(|stats| *stats = Stats::default());
     context.engine.clients.reset_counters();
+    context.engine.scripts.reset_figures();
     reply.ok();
     Ok(())
 }

@@ -22,6 +22,7 @@ mod object;
 mod persistence;
 mod process;
 mod pubsub;
+mod scripting;
 mod set;
 mod shared;
 mod sort;
@@ -51,6 +52,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &stream::FAMILY,
     &notify::FAMILY,
     &transaction::FAMILY,
+    &scripting::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,

@@ -1,7 +1,7 @@
 //! The server's clock, and its end.
 
 use super::prelude::*;
-use crate::engine::Deferred;
+use crate::engine::{Deferred, LongRun};
 use crate::storage::Shutdown;
 
 #[rustfmt::skip]
@@ -36,7 +36,14 @@ fn shutdown(context: &mut Context, args: &mut Args, _: &mut Reply) -> Result<()>
     } else if abort {
         return Err(Error::new("ERR No shutdown in progress."));
     }
+    let busy = context.engine.busy.inspect(LongRun::refusal);
+    if let Some(refusal) = busy.clone().filter(|_| !nosave) {
+        return Err(refusal);
+    }
     tracing::info!(client = context.session.client.peer.address, "Received SHUTDOWN");
+    if busy.is_some() {
+        context.engine.stop();
+    }
     let failure = context.engine.shut_down(Shutdown { save: (save || nosave).then_some(save), force });
     let answer = async {
         failure.await;

@@ -172,8 +172,11 @@ settings! {
 
     "Scripts" {
         /// Milliseconds that a script runs before other clients are answered BUSY.
-        busy_reply_threshold or "lua-time-limit": u64 = "5000", Int(0, I64), Dormant;
-        lua_enable_deprecated_api: bool = "no", YesNo, Dormant, FIXED, HIDDEN;
+        busy_reply_threshold or "lua-time-limit": u64 = "5000", Int(0, I64), Works;
+        /// Bytes that scripts may hold, and likewise functions. A script that needs more fails.
+        script_memory_limit: usize = "1073741824", Size::at_least(1 << 20), Works;
+        /// Gives scripts `getfenv`, `setfenv` and `newproxy`.
+        lua_enable_deprecated_api: bool = "no", YesNo, Works, FIXED, HIDDEN;
     }
 
     "Streams" {

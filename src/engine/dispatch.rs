@@ -8,13 +8,14 @@ use crate::keyspace::{Conditions, Db};
 use crate::protocol::{Args, Error, Reply, Result};
 
 const NOT_AUTHENTICATED: Error = Error::new("NOAUTH Authentication required.");
-const OUT_OF_MEMORY: Error = Error::new("OOM command not allowed when used memory > 'maxmemory'.");
+pub(super) const OUT_OF_MEMORY: Error = Error::new("OOM command not allowed when used memory > 'maxmemory'.");
 const NOT_IN_TRANSACTION: Error = Error::new("ERR Command not allowed inside a transaction");
 const STILL_LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
 const CANNOT_SAVE: Error = Error::new(
     "MISCONF keybell cannot save its snapshot, so it refuses writes (stop-writes-on-bgsave-error). Its log says why.",
 );
-const TROUBLE: Conditions = Conditions::LOADING.union(Conditions::LOG_FAILS).union(Conditions::SAVES_FAIL);
+const TROUBLE: Conditions =
+    Conditions::LOADING.union(Conditions::BUSY).union(Conditions::LOG_FAILS).union(Conditions::SAVES_FAIL);
 
 /// What a command about the connection or the server works with.
 pub struct Context<'s, 'e> {
@@ -101,6 +102,9 @@ impl Context<'_, '_> {
     #[cold]
     fn check_troubled_storage(&self, command: &Command) -> Result<()> {
         let (conditions, config) = (self.db.conditions(), self.db.config());
+        if conditions.contains(Conditions::BUSY) {
+            self.check_busy(command)?;
+        }
         if conditions.contains(Conditions::LOADING) && !command.row.has(LOADING) {
             return Err(STILL_LOADING);
         }

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::row::DENYOOM;
+use super::row::{DENYOOM, RUNS_SCRIPT};
 use super::{Command, Context, Engine, feeds};
 use crate::keyspace::{Conditions, Db};
 use crate::memory;
@@ -49,7 +49,8 @@ impl Context<'_, '_> {
         let grows =
             |command: &Command, words: &[&[u8]]| command.row.has(DENYOOM) && !feeds::starts_reading(db, command, words);
         let needs_memory = grows(command, words) || command.row.name == "exec" && session.transaction.any(grows);
-        if !needs_memory && engine.eviction.is_stuck.load(Relaxed) {
+        let runs_script = command.row.has(RUNS_SCRIPT) || session.transaction.holds(RUNS_SCRIPT);
+        if !needs_memory && !runs_script && engine.eviction.is_stuck.load(Relaxed) {
             return Ok(true);
         }
         let size: usize = words.iter().map(|word| word.len()).sum();
@@ -69,6 +70,12 @@ impl Engine {
             && self.in_background(|engine, mut db| Ok(engine.evict(&mut db, SLICE)? == Outcome::Unfinished));
         self.eviction.is_unfinished.fetch_or(is_unfinished, Relaxed);
         is_unfinished
+    }
+
+    /// Whether `make_room` would have refused the command under way, had that needed memory.
+    #[inline]
+    pub(super) fn is_out_of_memory(&self, db: &mut Db) -> bool {
+        self.eviction.is_stuck.load(Relaxed) && !db.is_replaying() && self.is_over_limit(db)
     }
 
     pub(super) fn start_eviction(&self) {
@@ -102,7 +109,9 @@ impl Engine {
     fn is_over_limit(&self, db: &mut Db) -> bool {
         let limit = db.config().maxmemory;
         limit > 0
-            && !db.conditions().intersects(Conditions::LOADING | Conditions::LOG_FAILS | Conditions::PAUSED)
+            && !db
+                .conditions()
+                .intersects(Conditions::LOADING | Conditions::BUSY | Conditions::LOG_FAILS | Conditions::PAUSED)
             && (self.eviction.gauge)(db) > limit
     }
 }

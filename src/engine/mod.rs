@@ -2,6 +2,7 @@
 
 mod access;
 mod blocking;
+mod busy;
 mod client_line;
 mod clients;
 mod dispatch;
@@ -13,6 +14,7 @@ mod modes;
 mod pause;
 mod replay;
 pub mod row;
+mod scripting;
 mod session;
 pub mod state;
 mod table;
@@ -25,6 +27,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::watch;
 
 pub use self::access::Attempt;
+pub use self::busy::{Busy, LongRun, Visitor};
 pub use self::clients::{Client, Clients, Peer, Profile};
 pub use self::dispatch::Context;
 pub use self::eviction::Eviction;
@@ -33,6 +36,7 @@ pub use self::migration::{Destination, Migration};
 pub use self::modes::Modes;
 pub use self::pause::{Hold, PausedBy, Pauses};
 pub use self::replay::Replay;
+pub use self::scripting::Invocation;
 pub use self::session::{Answer, Deferred, Session};
 pub use self::table::{Command, CommandTable};
 pub use self::transaction::Transaction;
@@ -41,6 +45,7 @@ use crate::acl::{Acl, Users};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::keyspace::{Db, Keyspace, Ticket};
+use crate::script::Scripts;
 use crate::storage::{Board, Log, Shutdown};
 
 type Preparation = Box<dyn Fn(&Config) -> anyhow::Result<()> + Send + Sync>;
@@ -52,6 +57,8 @@ pub struct Engine {
     pub commands: &'static CommandTable,
     pub clients: Clients,
     pub acl: Acl,
+    pub scripts: Scripts,
+    pub busy: Busy,
     pub started: Time,
     /// Forty random hexadecimal digits, by which monitors notice a restart.
     pub run_id: String,
@@ -81,6 +88,8 @@ impl Engine {
             commands,
             clients: Clients::default(),
             acl: Acl::new(Users::stock(&config)),
+            scripts: Scripts::default(),
+            busy: Busy::default(),
             started: clock(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             eviction: Eviction::default(),

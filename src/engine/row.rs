@@ -158,6 +158,8 @@ bits!(FLAG_NAMES: Flags {
     NOT_QUEUED,
     /// A RESP2 subscriber may send it.
     WHILE_SUBSCRIBED,
+    /// What it needs depends on the script or function that it runs.
+    RUNS_SCRIPT,
 });
 
 pub type Categories = u32;

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, anyhow};
 use super::{Engine, feeds};
 use crate::config::{Config, NotifyFlags, Origin};
 use crate::keyspace::{Conditions, Db};
+use crate::protocol::Error;
+use crate::rdb::LIBRARY_FIELD;
 
 const NAMESPACE: &str = "keybell:";
 const VERSION: &str = "1";
@@ -33,13 +35,23 @@ pub fn log(db: &mut Db, name: &str) {
     db.log(&[b"PING", &[part.label().as_bytes(), b":", &(part.save)(db).unwrap_or_default()].concat()]);
 }
 
-/// The AUX fields for a snapshot that begins now.
-pub fn fields(db: &Db) -> Vec<(String, Vec<u8>)> {
-    PARTS.iter().filter_map(|part| Some((part.label(), (part.save)(db)?))).collect()
+/// The AUX fields for a snapshot that begins now, and the function libraries.
+pub fn fields(engine: &Engine, db: &Db) -> Vec<(String, Vec<u8>)> {
+    let libraries = engine.scripts.library_sources().into_iter().map(|source| (LIBRARY_FIELD.into(), source.to_vec()));
+    PARTS.iter().filter_map(|part| Some((part.label(), (part.save)(db)?))).chain(libraries).collect()
+}
+
+/// Applies all the fields of a snapshot whose keys have been installed.
+pub fn restore_fields(engine: &Engine, db: &mut Db, fields: &[(Vec<u8>, Vec<u8>)]) -> Result<()> {
+    let sources: Vec<_> =
+        fields.iter().filter(|(name, _)| name == LIBRARY_FIELD.as_bytes()).map(|(_, source)| &**source).collect();
+    let refusal = |error: Error| anyhow!("cannot restore a function library: {}", error.text().escape_ascii());
+    engine.scripts.restore_libraries(&sources, db.config()).map_err(refusal)?;
+    fields.iter().try_for_each(|(name, value)| restore_field(engine, db, name, value))
 }
 
 /// Applies an AUX field, if it is one of these.
-pub fn restore_field(engine: &Engine, db: &mut Db, label: &[u8], value: &[u8]) -> Result<()> {
+fn restore_field(engine: &Engine, db: &mut Db, label: &[u8], value: &[u8]) -> Result<()> {
     if !label.starts_with(NAMESPACE.as_bytes()) {
         return Ok(());
     }

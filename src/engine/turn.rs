@@ -27,6 +27,10 @@ pub struct Turn {
     pub outran_snapshot: bool,
 }
 
+impl Turn {
+    pub const SHUT_OUT: Turn = Turn { consumed: 0, next: Next::Ticket, outran_snapshot: false };
+}
+
 /// What the connection's next turn waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
@@ -74,21 +78,23 @@ impl Engine {
         reply: &mut Reply,
         ticket: Option<Ticket<'a>>,
     ) -> Turn {
-        let Some(mut db) = self.enter(ticket) else {
-            return Turn { consumed: 0, next: Next::Ticket, outran_snapshot: false };
-        };
-        db.select(session.database);
-        db.set_condition(Conditions::NO_TOUCH, session.modes.contains(Modes::NO_TOUCH));
-        let (mut context, mut consumed) = (Context { engine: self, db, session }, 0);
-        let next = context.run_windows(input, &mut consumed, reply);
-        context.session.database = context.db.index();
-        reply.output.follow(context.db.logged_to());
-        context.update_profile(reply.protocol);
-        Turn { consumed, next, outran_snapshot: context.db.outran_snapshot }
+        self.enter(ticket).map_or(Turn::SHUT_OUT, |db| Context { engine: self, db, session }.take_turn(input, reply))
     }
 }
 
 impl Context<'_, '_> {
+    #[inline]
+    pub(super) fn take_turn(&mut self, input: &[u8], reply: &mut Reply) -> Turn {
+        self.db.select(self.session.database);
+        self.db.set_condition(Conditions::NO_TOUCH, self.session.modes.contains(Modes::NO_TOUCH));
+        let mut consumed = 0;
+        let next = self.run_windows(input, &mut consumed, reply);
+        self.session.database = self.db.index();
+        reply.output.follow(self.db.logged_to());
+        self.update_profile(reply.protocol);
+        Turn { consumed, next, outran_snapshot: self.db.outran_snapshot }
+    }
+
     fn run_windows(&mut self, input: &[u8], consumed: &mut usize, reply: &mut Reply) -> Next {
         self.follow_users();
         if self.session.client.mailbox.is_closed() || self.session.closing {

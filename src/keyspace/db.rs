@@ -137,7 +137,9 @@ impl Db<'_> {
 impl Db<'_> {
     #[inline]
     pub fn set_time(&mut self, time: Time) {
-        (self.time, self.now, self.horizon) = (time, time.millis(), time.millis());
+        if !self.conditions.contains(Conditions::BUSY) {
+            (self.time, self.now, self.horizon) = (time, time.millis(), time.millis());
+        }
     }
 
     /// For the rest of the turn, commands only repeat what was logged: no deadline passes, and nothing is announced

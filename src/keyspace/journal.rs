@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const SAVES_FAIL = 1 << 3;
         /// Only a turn has this: see [`Db::start_replay`](super::Db::start_replay).
         const REPLAYING = 1 << 4;
+        /// Only a turn has this: see [`Db::suspend`](super::Db::suspend).
+        const BUSY = 1 << 15;
     }
 }
 

@@ -16,6 +16,7 @@ mod reclaim;
 mod record;
 mod shard;
 mod snapshot;
+mod suspend;
 mod waiters;
 mod watches;
 mod whole;

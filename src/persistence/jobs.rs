@@ -153,7 +153,7 @@ impl Keeper {
             let mut db = engine.enter_alone();
             let snapshot = db.begin_snapshot().ok_or_else(|| io::Error::other("another snapshot is under way"))?;
             given = at_moment(&mut db);
-            let mut fields = state::fields(&db);
+            let mut fields = state::fields(engine, &db);
             fields.push(("ctime".into(), (db.now() / 1000).to_string().into()));
             fields.extend(self.stamp.fields().into_iter().filter(|_| task == Task::Save));
             drop(db);

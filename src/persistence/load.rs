@@ -205,9 +205,7 @@ impl<'e> Loader<'e> {
         let mut db = engine.enter_alone();
         db.start_replay();
         db.install(dataset);
-        for (name, value) in &summary.aux {
-            state::restore_field(engine, &mut db, name, value).with_context(cannot_load)?;
-        }
+        state::restore_fields(engine, &mut db, &summary.aux).with_context(cannot_load)?;
         engine.finish_unit(&mut db);
         Ok(summary.bytes)
     }

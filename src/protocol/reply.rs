@@ -47,10 +47,14 @@ impl Reply {
         [b"+", text.as_bytes(), b"\r\n"].into_iter().for_each(|part| self.output.copy(part));
     }
 
-    /// Line breaks become spaces, so that quoted bytes cannot pass for another reply.
     pub fn error(&mut self, text: &[u8]) {
-        self.output.copy(b"-");
-        self.output.own.extend(text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }));
+        self.line(b'-', text);
+    }
+
+    /// A reply of one line. Line breaks become spaces, so that quoted bytes cannot pass for another reply.
+    pub fn line(&mut self, kind: u8, text: &[u8]) {
+        self.output.own.push(kind);
+        self.output.own.extend(on_one_line(text));
         self.output.copy(b"\r\n");
     }
 
@@ -72,6 +76,14 @@ impl Reply {
     #[inline]
     pub fn flag(&mut self, yes: bool) {
         self.count(yes.into());
+    }
+
+    pub fn boolean(&mut self, yes: bool) {
+        if self.is_resp3() { self.line(b'#', if yes { b"t" } else { b"f" }) } else { self.flag(yes) }
+    }
+
+    pub fn big_number(&mut self, digits: &[u8]) {
+        if self.is_resp3() { self.line(b'(', digits) } else { self.bulk(on_one_line(digits).collect::<Vec<_>>()) }
     }
 
     #[inline]
@@ -133,10 +145,13 @@ impl Reply {
 
     /// Text for people to read, such as INFO's.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        let text = text.as_ref();
+        self.verbatim_as(*b"txt", text.as_ref());
+    }
+
+    pub fn verbatim_as(&mut self, format: [u8; 3], text: &[u8]) {
         if self.is_resp3() {
             encode_header(&mut self.output.own, b'=', text.len() + 4);
-            [b"txt:", text, b"\r\n"].into_iter().for_each(|part| self.output.copy(part));
+            [&format[..], b":", text, b"\r\n"].into_iter().for_each(|part| self.output.copy(part));
         } else {
             self.bulk(text);
         }
@@ -205,6 +220,10 @@ impl Reply {
         let (kind, len) = if self.is_resp3() { (resp3_type, resp3_len) } else { (b'*', resp2_len) };
         encode_header(&mut self.output.own, kind, len);
     }
+}
+
+fn on_one_line(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
 }
 
 /// A request in its wire form.

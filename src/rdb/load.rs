@@ -11,7 +11,6 @@ use crate::collections::entry::Entry;
 use crate::collections::string::Str;
 use crate::config::Config;
 use crate::keyspace::{Dataset, DatasetBuilder, Stamps, Usage};
-use crate::text::words::quote;
 
 const MAGICS: [&[u8]; 2] = [b"REDIS", b"VALKEY"];
 const FIRST_WITH_CHECKSUM: u16 = 5;
@@ -61,8 +60,10 @@ pub fn check(source: &mut dyn BufRead, config: &Config) -> Result<Summary, Error
 pub fn header(source: &mut dyn BufRead, config: &Config) -> Summary {
     let mut file = File::new(source, config);
     let mut outcome = file.header();
-    while outcome.is_ok() && matches!(file.decoder.input.byte(), Ok(opcodes::AUX)) {
-        outcome = file.between_keys(opcodes::AUX);
+    while outcome.is_ok()
+        && let Ok(opcode @ (opcodes::AUX | opcodes::LIBRARY)) = file.decoder.input.byte()
+    {
+        outcome = file.between_keys(opcode);
     }
     file.summary
 }
@@ -157,7 +158,8 @@ impl<'s> File<'s> {
             opcodes::AUX => self.summary.aux.push((input.string()?.to_vec(), input.string()?.to_vec())),
             opcodes::SIZES => _ = (input.number()?, input.number()?),
             opcodes::SLOT_SIZES => _ = (input.number()?, input.number()?, input.number()?),
-            opcodes::LIBRARY | opcodes::LIBRARY_EARLY => add_library(input.string()?)?,
+            opcodes::LIBRARY => self.summary.aux.push((super::LIBRARY_FIELD.into(), input.string()?.to_vec())),
+            opcodes::LIBRARY_EARLY => return Err(unsupported("a function from a release candidate of Redis 7")),
             opcodes::MODULE_DATA => {
                 return Err(unsupported(format!("the data of the module type {}", self.decoder.module_name()?)));
             }
@@ -183,10 +185,4 @@ impl<'s> File<'s> {
     fn error(&self, cause: Cause) -> Error {
         Error { offset: self.decoder.input.offset(), key: self.in_value.then(|| self.name[..].into()), cause }
     }
-}
-
-/// A function library is stored as its source, whose first line names it.
-fn add_library(source: &[u8]) -> Result<()> {
-    let first_line: Vec<u8> = source.iter().copied().take_while(|&byte| byte != b'\n').take(128).collect();
-    Err(unsupported(format!("the function library {}", quote(&first_line))))
 }

@@ -20,3 +20,6 @@ mod stream;
 pub use self::error::{Cause, Error};
 pub use self::load::{Summary, check, header, is_rdb, load};
 pub use self::save::save;
+
+/// Among AUX fields, this name stands for a function library, whose value is its source. In a file it has an opcode.
+pub const LIBRARY_FIELD: &str = "function library";

@@ -35,8 +35,12 @@ pub fn save(
 fn write_header(output: &mut Output, aux: &[(&str, &[u8])]) {
     output.bytes(format!("REDIS{VERSION:04}").as_bytes());
     for (name, value) in [("redis-ver", REDIS_VERSION.as_bytes())].iter().chain(aux) {
-        output.byte(opcodes::AUX);
-        output.string(name.as_bytes());
+        if *name == super::LIBRARY_FIELD {
+            output.byte(opcodes::LIBRARY);
+        } else {
+            output.byte(opcodes::AUX);
+            output.string(name.as_bytes());
+        }
         output.string(value);
     }
 }

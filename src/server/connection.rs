@@ -14,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, Sleep, timeout};
 use tracing::{debug, warn};
 
+use super::busy;
 use super::limits::{Backlog, OutputWatch};
 use super::migrate;
 use crate::clock::Time;
@@ -110,9 +111,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     }
 
     async fn take_turn(&mut self) {
-        let (mut ticket, before) = (None, self.consumed);
+        let before = self.consumed;
+        let mut turn = self.engine.run(&mut self.session, &self.input[before..], &mut self.reply, None);
         loop {
-            let turn = self.engine.run(&mut self.session, &self.input[self.consumed..], &mut self.reply, ticket);
             (self.consumed, self.next) = (self.consumed + turn.consumed, turn.next);
             if turn.outran_snapshot {
                 self.engine.keyspace.snapshot_room().await;
@@ -120,7 +121,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             if turn.next != Next::Ticket {
                 break;
             }
-            ticket = Some(self.engine.keyspace.ticket().await);
+            let Connection { engine, session, input, consumed, reply, .. } = self;
+            turn = match busy::ticket(engine, session.migration.is_none()).await {
+                Some(ticket) => engine.run(session, &input[*consumed..], reply, Some(ticket)),
+                None => Box::pin(busy::visit(engine, session, input, *consumed, reply)).await,
+            };
         }
         if let Some(migration) = self.session.migration.as_mut().filter(|_| self.next == Next::Migration) {
             Box::pin(migrate::send(migration, self.engine.config())).await;

@@ -1,5 +1,6 @@
 //! The process: threads, sockets, signals and the real clock.
 
+mod busy;
 mod check;
 mod chores;
 mod connection;
@@ -31,8 +32,12 @@ use crate::engine::Engine;
 use crate::persistence::Keeper;
 use crate::storage::{Shutdown, SystemDisk};
 
+/// Room for the deepest nesting that Luau allows a script. Only what is used takes memory.
+const WORKER_STACK: usize = 16 << 20;
+
 /// Serves until SHUTDOWN, SIGTERM or SIGINT.
 pub fn run(mut config: Config) -> Result<()> {
+    abort_on_panic();
     let log_level = logging::start(&config);
     info!("keybell {} is starting, and answers as Redis {}", crate::VERSION, crate::REDIS_VERSION);
     std::env::set_current_dir(&config.dir).with_context(|| format!("cannot use the directory {:?}", config.dir))?;
@@ -45,8 +50,10 @@ pub fn run(mut config: Config) -> Result<()> {
     let threads = if workers == 1 && cores() == 1 { 1 } else { workers + 2 };
     let engine = Arc::new(Engine::new(config, table, threads, Time::now));
     engine.load_users()?;
+    engine.busy.step_aside.get_or_init(|| busy::step_aside);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)
+        .thread_stack_size(WORKER_STACK)
         .on_thread_park(crate::memory::join_release)
         .enable_all()
         .build()?;
@@ -73,11 +80,26 @@ pub fn run(mut config: Config) -> Result<()> {
             drop(engine.shut_down(Shutdown::with_options(&options)));
         }
     })?;
-    drop(runtime);
+    if engine.busy.inspect(|_| ()).is_some() {
+        // SHUTDOWN NOSAVE does not wait for a script, none of whose writes have been logged.
+        engine.log.sync();
+        runtime.shutdown_background();
+    } else {
+        drop(runtime);
+    }
     info!("keybell has stopped");
     // The system frees the data faster than we could.
     std::mem::forget(engine);
     Ok(())
+}
+
+/// After a broken invariant, no other thread may go on to serve or store the data.
+fn abort_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
 }
 
 /// Keeps the working directory at `dir`. It lags a moment, so data files are named from `dir` itself.

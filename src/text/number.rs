@@ -1,7 +1,9 @@
 //! Integers and doubles as Redis reads and writes them.
 
+use std::fmt::Write;
 use std::str;
 
+use arrayvec::{ArrayString, ArrayVec};
 use rustc_apfloat::{Float, Round, Status, ieee::Double};
 
 use super::grisu;
@@ -105,18 +107,36 @@ impl FloatText {
 
     /// Seventeen significant digits, as C's `%.17g` writes them.
     pub fn in_full(value: f64) -> Self {
-        if !value.is_finite() || value.fract() == 0.0 && value.abs() < 1e17 {
+        Self::rounded(value, 17)
+    }
+
+    /// At most 17 significant `digits`, as C's `%.*g` writes them.
+    pub fn rounded(value: f64, digits: usize) -> Self {
+        let is_short = |whole: i64| whole as f64 == value && whole.unsigned_abs() < 10_u64.pow(digits as u32);
+        if value.is_infinite() || is_short(value as i64) {
             return Self::new(value);
         }
-        let scientific = format!("{value:.16e}");
-        let (mantissa, exponent) = scientific.split_once('e').expect("the notation has an exponent");
-        let trim = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
-        let written = match exponent.parse::<i32>().expect("the exponent is a number") {
-            exponent @ -4..17 => trim(&format!("{value:.*}", (16 - exponent) as usize)),
-            exponent => format!("{}e{exponent:+03}", trim(mantissa)),
-        };
         let mut text = Self { bytes: [0; 31], len: 0 };
-        text.push(written.as_bytes());
+        text.push(if value.is_sign_negative() { b"-" } else { b"" });
+        if value.is_nan() {
+            text.push(b"nan");
+            return text;
+        }
+        let mut scientific = ArrayString::<32>::new();
+        write!(scientific, "{:.*e}", digits - 1, value.abs()).expect("the text fits");
+        let (mantissa, exponent) = scientific.split_once('e').expect("the notation has an exponent");
+        let exponent: i32 = exponent.parse().expect("the exponent is a number");
+        let figures: ArrayVec<u8, 17> = mantissa.bytes().filter(u8::is_ascii_digit).collect();
+        let is_plain = (-4..digits as i32).contains(&exponent);
+        let (whole, fraction) = figures.split_at(if is_plain { (exponent + 1).max(0) as usize } else { 1 });
+        text.push(if whole.is_empty() { b"0" } else { whole });
+        if let Some(last) = fraction.iter().rposition(|&figure| figure != b'0') {
+            text.push(&b".000"[..if whole.is_empty() { -exponent as usize } else { 1 }]);
+            text.push(&fraction[..=last]);
+        }
+        if !is_plain {
+            text.push(format!("e{exponent:+03}").as_bytes());
+        }
         text
     }
 

@@ -68,7 +68,7 @@ fn a_fault_in_a_file_is_named_with_its_place() {
         (b"REDIS0009\x02\x01k\x00", "at byte 13, key k: a collection is empty"),
         (b"REDIS0009\xff12345678", "at byte 18: the checksum does not match the data"),
         (b"REDIS0004\x00\x01k\x00\x00\x01k\x00\xff", "at byte 18, key k: a database has the same key twice"),
-        (b"REDIS0010\xf5\x0e#!lua name=a\nb", "at byte 25: keybell cannot hold the function library #!lua name=a"),
+        (b"REDIS0010\xf6\x01a", "at byte 10: keybell cannot hold a function from a release candidate of Redis 7"),
         (b"VALKEY080\xf3", "at byte 10: keybell cannot hold a slot migration that is under way"),
     ];
     for (mut file, wanted) in cases {

@@ -9,6 +9,17 @@ pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add_size("used_memory_rss", resident);
     report.add_size("used_memory_peak", peak);
     report.add("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * used as f64 / peak as f64));
+    let scripts = engine.scripts.figures();
+    report.add_size("used_memory_lua", scripts.script_heap);
+    report.add("used_memory_vm_eval", scripts.script_heap);
+    report.add("used_memory_scripts_eval", scripts.script_bytes);
+    report.add("number_of_cached_scripts", scripts.scripts);
+    report.add("number_of_functions", scripts.functions);
+    report.add("number_of_libraries", scripts.libraries);
+    report.add("used_memory_vm_functions", scripts.function_heap);
+    report.add_size("used_memory_vm_total", scripts.script_heap + scripts.function_heap);
+    report.add("used_memory_functions", scripts.library_bytes);
+    report.add_size("used_memory_scripts", scripts.script_bytes + scripts.library_bytes);
     report.add_size("maxmemory", db.config().maxmemory);
     report.add("maxmemory_policy", db.config().maxmemory_policy.name());
     report.add("mem_fragmentation_ratio", Value::Real(resident as f64 / used as f64, 2));

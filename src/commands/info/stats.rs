@@ -15,6 +15,7 @@ pub fn stats(report: &mut Report, Sources { engine, db, stats }: &mut Sources) {
     report.add("expired_subkeys", stats.expired_subkeys);
     report.add("expired_keys", stats.expired_keys);
     report.add("evicted_keys", stats.evicted_keys);
+    report.add("evicted_scripts", engine.scripts.figures().evicted_scripts);
     report.add("keyspace_hits", stats.keyspace_hits);
     report.add("keyspace_misses", stats.keyspace_misses);
     report.add("pubsub_channels", db.hub().names(TopicKind::Channel).len());
