@@ -49,7 +49,8 @@ impl Load {
     fn new(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Self {
         let connect = || {
             let mut client = server.client();
-            assert!(!client.run(if options.resp3 { "HELLO 3" } else { "PING" }).is_error());
+            assert!(!client.run(traffic.greeting).is_error());
+            assert!(!options.resp3 || !client.run("HELLO 3").is_error());
             client
         };
         let listen = |_| {

@@ -101,6 +101,10 @@ pub const SCENES: &[Scene] = &[
         ("INCR, EXPIRE", cpu("MULTI; INCR hits:{i}; EXPIRE hits:{i} 60; EXEC")),
         ("WATCH",        cpu("WATCH hits:{i}; GET hits:{i}; MULTI; SET hits:{i} 1; EXEC")),
     ]),
+    scene("acl", EVERY_SIZE, "SET key:{seq} [32]", &[
+        ("GET", cpu_as("AUTH app secret", "GET key:{i}")),
+        ("SET", cpu_as("AUTH app secret", "SET key:{i} [32]")),
+    ]).with_setup("ACL SETUSER app on >secret +@all -@dangerous ~cache:* %R~settings:* ~key:*"),
 
     scene("events", &[100_000], "", &[
         ("SET EX with a listener",       heard("SET key:{i} [32] EX 3600", 1, "PSUBSCRIBE __key*__:*", 4)),
@@ -156,6 +160,8 @@ pub struct Traffic {
     pub line: &'static str,
     /// The number of commands in a pipeline.
     pub depth: u16,
+    /// The first command of each connection.
+    pub greeting: &'static str,
     pub listeners: usize,
     /// Each listener sends this line `subscriptions` times, and then gets `messages` for each use of `line`.
     pub subscribe: &'static str,
@@ -180,7 +186,8 @@ impl Measure {
     }
 }
 
-const USUAL: Traffic = Traffic { line: "", depth: 64, listeners: 0, subscribe: "", subscriptions: 1, messages: 0 };
+const USUAL: Traffic =
+    Traffic { line: "", depth: 64, greeting: "PING", listeners: 0, subscribe: "", subscriptions: 1, messages: 0 };
 
 const fn scene(name: &'static str, sizes: &'static [u64], fill: &'static str, rows: &'static [Row]) -> Scene {
     Scene { name, sizes, setup: "", fill, rows, flags: &[] }
@@ -192,6 +199,10 @@ const fn cpu(line: &'static str) -> Measure {
 
 const fn cpu_at_depth(depth: u16, line: &'static str) -> Measure {
     Measure::Cpu(Traffic { line, depth, ..USUAL })
+}
+
+const fn cpu_as(greeting: &'static str, line: &'static str) -> Measure {
+    Measure::Cpu(Traffic { line, greeting, ..USUAL })
 }
 
 const fn heard(line: &'static str, listeners: usize, subscribe: &'static str, messages: usize) -> Measure {

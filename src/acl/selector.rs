@@ -183,8 +183,10 @@ impl Selector {
     /// The rules that make it anew.
     pub(super) fn rules(&self) -> Vec<Vec<u8>> {
         let mut rules = self.key_rules();
-        // No pattern may follow a plain `~*`.
-        rules.iter_mut().rev().skip(1).filter(|rule| *rule == b"~*").for_each(|rule| *rule = b"%RW~*".into());
+        // A plain `~*` would do away with the patterns before it, and forbid those after it.
+        if let (Some(index), 2..) = (rules.iter().position(|rule| rule == b"~*"), rules.len()) {
+            rules[index] = b"%RW~*".into();
+        }
         rules.extend((!self.all_channels).then(|| b"resetchannels".into()));
         [rules, self.channel_rules(), self.command_rules()].concat()
     }

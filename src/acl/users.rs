@@ -84,12 +84,13 @@ impl Users {
         self
     }
 
-    /// Blanks separate words, and quotes are ordinary bytes. A `#` opens a comment at the start of a line, or alone.
+    /// Blanks separate words, and quotes are ordinary bytes. A `#` opens a comment at the start of a line, or as a rule.
     fn read_file(&mut self, path: &Path, dialect: Dialect) -> Result<()> {
         let text = fs::read(path).with_context(|| format!("Error loading ACLs, opening file '{}'", path.display()))?;
         for (index, line) in config::lines_of(&config::decode(text)).enumerate() {
-            let words = line.split(|&byte| is_space(byte)).filter(|word| !word.is_empty());
-            let outcome = match &words.take_while(|word| *word != b"#").collect::<Vec<_>>()[..] {
+            let mut words: Vec<_> = line.split(|&byte| is_space(byte)).filter(|word| !word.is_empty()).collect();
+            words.truncate((2..words.len()).find(|&at| words[at] == b"#").unwrap_or(words.len()));
+            let outcome = match &words[..] {
                 [] | [[b'#', ..], ..] => Ok(()),
                 [keyword, definition @ ..] if keyword.eq_ignore_ascii_case(b"user") => self.define(definition, dialect),
                 _ => Err(anyhow!("the line should start with user keyword followed by the username")),

@@ -75,6 +75,11 @@ impl Engine {
     /// Reads the users that the settings give, before any client is served.
     pub fn load_users(&self) -> anyhow::Result<()> {
         let loaded = Users::load(&self.config(), self.dialect())?;
+        let password = &self.config().requirepass;
+        let default = loaded.default_user();
+        if !password.is_empty() && (default.takes_any_password || !User::admits(Some(default), password)) {
+            tracing::warn!("requirepass has no effect, because the default user is defined by its own rules");
+        }
         self.acl.change(|users| *users = loaded);
         Ok(())
     }

@@ -130,7 +130,6 @@ impl Engine {
         if config.requirepass != db.config().requirepass {
             self.require_password(&config.requirepass);
         }
-        self.acl.log.lock().entries.truncate(config.acllog_max_len);
         db.set_config(Arc::clone(&config));
         self.log.set_policy(config.appendfsync);
         self.config.send_replace(config);

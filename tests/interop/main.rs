@@ -5,6 +5,7 @@
 //! they fail; they never skip.
 //! `KEYBELL` names a binary to test in place of the one that cargo built.
 
+mod acl;
 mod clients;
 mod command_table;
 mod generated;

@@ -81,8 +81,8 @@ impl Harness {
 
     /// As `on_disk`, up to the point where `load` comes next.
     pub fn loading(disk: &SimulatedDisk, now: Millis, settings: &[&str]) -> anyhow::Result<Harness> {
-        let flags = settings.iter().map(|setting| setting.split_once(' ').expect("a name and a value"));
-        let words = flags.flat_map(|(name, value)| [format!("--{name}"), value.into()]);
+        let flags: Vec<_> = settings.iter().map(|setting| format!("--{setting}")).collect();
+        let words = flags.iter().flat_map(|flag| flag.split(' ')).map(String::from);
         let mut config = keybell::config::from_command_line(["keybell".into()].into_iter().chain(words))?;
         config.dir = disk::DIR.into();
         let mut harness = Harness::without_log(now, config);
@@ -208,7 +208,7 @@ impl Harness {
         })
     }
 
-    fn close(&mut self, name: &str) {
+    pub fn close(&mut self, name: &str) {
         let mut client = self.clients.remove(name).expect("a connected client");
         self.engine.disconnect(&mut client.session, None).expect("the gate is open");
     }
@@ -250,7 +250,7 @@ impl Harness {
         }
     }
 
-    fn receive(&mut self, client: &str) -> Vec<Reply> {
+    pub fn receive(&mut self, client: &str) -> Vec<Reply> {
         let engine = Arc::clone(&self.engine);
         let output = &mut self.client(client).reply.output;
         let cleared = pin!(engine.log.cleared(engine.keyspace.journal.end(), output.follows()));

@@ -7,6 +7,7 @@ pub mod harness;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod acl;
 mod atomicity;
 mod bitmap;
 mod blocking;

@@ -6,6 +6,7 @@
 mod client;
 mod reply;
 mod server;
+pub mod syntax;
 
 pub use client::{Client, encode};
 pub use reply::Reply;
