@@ -14,6 +14,7 @@ pub mod persistence;
 pub mod protocol;
 pub mod pubsub;
 pub mod rdb;
+pub mod replication;
 pub mod script;
 pub mod server;
 pub mod stats;

@@ -81,6 +81,7 @@ fn resetstat(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<(
     context.db.all_stats().for_each(|stats| *stats = Stats::default());
     context.engine.clients.reset_counters();
     context.engine.scripts.reset_figures();
+    context.engine.replication.reset_counters();
     reply.ok();
     Ok(())
 }

@@ -69,7 +69,7 @@ fn hello(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()
     reply.field("proto").count(protocol as usize);
     reply.field("id").int(context.session.client.id as i64);
     reply.field("mode").bulk("standalone");
-    reply.field("role").bulk("master");
+    reply.field("role").bulk(if context.engine.is_replica() { "replica" } else { "master" });
     reply.field("modules").array(0);
     Ok(())
 }

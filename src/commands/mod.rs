@@ -22,6 +22,7 @@ mod object;
 mod persistence;
 mod process;
 mod pubsub;
+mod replication;
 mod scripting;
 mod set;
 mod shared;
@@ -65,6 +66,7 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &config::FAMILY,
     &acl::FAMILY,
     &persistence::FAMILY,
+    &replication::FAMILY,
 ]));
 
 /// What nearly every family needs.

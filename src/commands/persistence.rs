@@ -1,11 +1,7 @@
 //! Commands that ask for work on the files, or wait for it. Only their own client waits.
 
-use std::future::pending;
-
 use super::prelude::*;
-use super::shared::timeout;
-use crate::clock::{Millis, Time};
-use crate::engine::{Answer, Deferred};
+use super::shared::later::{answer, defer};
 use crate::storage::{Status, Task};
 
 const ON_FILES: Flags = ADMIN | NOSCRIPT | NO_ASYNC_LOADING;
@@ -15,7 +11,6 @@ const BUSY: Error = Error::new(
     "ERR Another child process is active (AOF?): can't BGSAVE right now. Use BGSAVE SCHEDULE in order to schedule a \
      BGSAVE whenever possible.",
 );
-const NO_LOG: Error = Error::new("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
@@ -27,10 +22,6 @@ pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
         .doc("", "Returns the Unix time of the last snapshot."),
     server_row("bgrewriteaof", 1, ON_FILES, bgrewriteaof)
         .doc("", "Starts to compact the append-only file."),
-    server_row("wait", 3, BLOCKING, wait).categories(category::CONNECTION)
-        .doc("numreplicas timeout", "Waits until that many replicas have this client's writes."),
-    server_row("waitaof", 4, BLOCKING, waitaof).categories(category::CONNECTION)
-        .doc("numlocal numreplicas timeout", "Waits until this client's writes are synced to the disk."),
 ]};
 
 fn save(context: &mut Context, _: &mut Args, _: &mut Reply) -> Result<()> {
@@ -94,69 +85,4 @@ fn start(
 fn lastsave(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     reply.int(context.engine.board.status().last_save.millis() / 1000);
     Ok(())
-}
-
-fn wait(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let (replicas, deadline) = (args.int()?, timeout::after_millis(args.bytes()?, context.db.now())?);
-    if replicas <= 0 || !context.db.may_wait {
-        reply.int(0);
-        return Ok(());
-    }
-    let timer = sleep_until(context.db.time(), deadline);
-    defer(context, true, async {
-        timer.await;
-        answer(|reply| reply.int(0))
-    })
-}
-
-fn waitaof(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let wants_local = match args.int()? {
-        count @ 0..=1 => count == 1,
-        _ => return Err(Error::new("ERR value is out of range, value must between 0 and 1")),
-    };
-    let replicas = args.at_least(0, Error::NOT_POSITIVE)?;
-    let deadline = timeout::after_millis(args.bytes()?, context.db.now())?;
-    if wants_local && !context.db.config().appendonly {
-        return Err(NO_LOG);
-    }
-    let (log, offset) = (context.engine.log.clone(), reply.output.follows().max(context.db.logged_to()));
-    let counts = |reply: &mut Reply, is_synced: bool| {
-        reply.array(2);
-        reply.int(i64::from(is_synced));
-        reply.int(0);
-    };
-    if !context.db.may_wait || replicas == 0 && !wants_local {
-        // The transaction's own records are not even in the log yet.
-        counts(reply, context.db.config().appendonly && log.is_synced(offset) && !context.db.has_records());
-        return Ok(());
-    }
-    let (timer, mut config) = (sleep_until(context.db.time(), deadline), context.engine.config_changes());
-    defer(context, true, async move {
-        tokio::select! {
-            () = timer => {}
-            () = log.synced(offset), if replicas == 0 => {}
-            _ = config.wait_for(|config| !config.appendonly), if wants_local => return Err(NO_LOG),
-        }
-        answer(move |reply| counts(reply, log.is_synced(offset)))
-    })
-}
-
-async fn sleep_until(now: Time, deadline: Option<Millis>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep(now.until(Time::from_millis(deadline.saturating_add(1)))).await,
-        None => pending().await,
-    }
-}
-
-fn defer(
-    context: &mut Context,
-    is_open_ended: bool,
-    answer: impl Future<Output = Result<Answer>> + Send + 'static,
-) -> Result<()> {
-    context.session.deferred = Some(Deferred { answer: Box::pin(answer), is_open_ended });
-    Ok(())
-}
-
-fn answer(write: impl FnOnce(&mut Reply) + Send + 'static) -> Result<Answer> {
-    Ok(Box::new(write))
 }

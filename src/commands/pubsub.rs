@@ -97,6 +97,7 @@ fn confirm(kind: TopicKind, verb: &str, name: Option<&[u8]>, session: &Session, 
 
 fn publish(kind: TopicKind, db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     reply.count(db.publish(kind, args.bytes()?, args.bytes()?));
+    db.share(args.request());
     Ok(())
 }
 

@@ -248,37 +248,47 @@ settings! {
     }
 
     "Replication" {
-        /// The primary to follow.
-        replicaof or "slaveof": Option<Primary> = "", Own, Unsupported, FIXED;
+        /// The primary to follow. REPLICAOF changes it.
+        replicaof or "slaveof": Option<Primary> = "", Own, Works, FIXED;
         /// The password to give the primary.
-        masterauth: Vec<u8> = "", Text, Dormant;
+        masterauth: Vec<u8> = "", Text, Works;
         /// The user to be on the primary.
-        masteruser: String = "", Text, Dormant;
+        masteruser: String = "", Text, Works;
         /// Refuse writes with fewer replicas than this in touch.
-        min_replicas_to_write or "min-slaves-to-write": usize = "0", Int(0, I32), Unsupported;
+        min_replicas_to_write or "min-slaves-to-write": usize = "0", Int(0, I32), Works;
         /// Seconds of silence after which a replica is out of touch.
-        min_replicas_max_lag or "min-slaves-max-lag": u64 = "10", Int(0, I32), Dormant;
-        replica_read_only or "slave-read-only": bool = "yes", YesNo, Dormant;
-        replica_serve_stale_data or "slave-serve-stale-data": bool = "yes", YesNo, Dormant;
-        replica_priority or "slave-priority": u32 = "100", Int(0, I32), Dormant;
-        replica_announced: bool = "yes", YesNo, Dormant;
-        replica_announce_ip or "slave-announce-ip": String = "", Text, Dormant;
-        replica_announce_port or "slave-announce-port": u16 = "0", PORT, Dormant;
-        replica_ignore_maxmemory or "slave-ignore-maxmemory": bool = "yes", YesNo, Dormant;
+        min_replicas_max_lag or "min-slaves-max-lag": u64 = "10", Int(0, I32), Works;
+        /// On a replica, refuse clients' writes.
+        replica_read_only or "slave-read-only": bool = "yes", YesNo, Works;
+        /// On a replica, answer reads while the link to the primary is down.
+        replica_serve_stale_data or "slave-serve-stale-data": bool = "yes", YesNo, Works;
+        /// Sentinel promotes the replica with the lowest number, and never one with 0.
+        replica_priority or "slave-priority": u32 = "100", Int(0, I32), Works;
+        /// Whether Sentinel tells clients of this replica.
+        replica_announced: bool = "yes", YesNo, Works;
+        /// The address that a replica gives its primary as its own.
+        replica_announce_ip or "slave-announce-ip": String = "", Text, Works;
+        /// The port that a replica gives its primary as its own. 0 is the one that it listens on.
+        replica_announce_port or "slave-announce-port": u16 = "0", PORT, Works;
+        replica_ignore_maxmemory or "slave-ignore-maxmemory": bool = "yes", YesNo, Unsupported;
         replica_ignore_disk_write_errors: bool = "no", YesNo, Dormant;
-        replica_full_sync_buffer_limit: usize = "0", Size::at_least(0), Dormant;
-        repl_backlog_size: usize = "1048576", Then(Size::at_least(1), |size: usize| Ok(size.max(16 << 10))), Dormant;
-        repl_backlog_ttl: u64 = "3600", Int(0, I64), Dormant;
-        repl_timeout: u64 = "60", Int(1, I32), Dormant;
-        repl_ping_replica_period or "repl-ping-slave-period": u64 = "10", Int(1, I32), Dormant;
-        repl_disable_tcp_nodelay: bool = "no", YesNo, Dormant;
-        repl_diskless_sync: bool = "yes", YesNo, Dormant;
-        repl_diskless_sync_delay: u64 = "5", Int(0, I32), Dormant;
-        repl_diskless_sync_max_replicas: usize = "0", Int(0, I32), Dormant;
+        replica_full_sync_buffer_limit: usize = "0", Size::at_least(0), NoEffect;
+        /// Bytes of recent changes that are kept, so that a replica whose link broke can resume.
+        repl_backlog_size: usize = "1048576", Then(Size::at_least(1), |size: usize| Ok(size.max(16 << 10))), Works;
+        /// Seconds for which a primary keeps them after its last replica has left. 0 is for ever.
+        repl_backlog_ttl: u64 = "3600", Int(0, I64), Works;
+        /// Seconds of silence after which either end gives a link up.
+        repl_timeout: u64 = "60", Int(1, I32), Works;
+        /// Seconds between a primary's signs of life to its replicas.
+        repl_ping_replica_period or "repl-ping-slave-period": u64 = "10", Int(1, I32), Works;
+        repl_disable_tcp_nodelay: bool = "no", YesNo, NoEffect;
+        repl_diskless_sync: bool = "yes", YesNo, NoEffect;
+        repl_diskless_sync_delay: u64 = "5", Int(0, I32), NoEffect;
+        repl_diskless_sync_max_replicas: usize = "0", Int(0, I32), NoEffect;
         repl_diskless_load: &'static str = "disabled",
-            OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), Dormant;
-        repl_rdb_channel: bool = "yes", YesNo, Dormant, HIDDEN;
-        rdb_del_sync_files: bool = "no", YesNo, Dormant;
+            OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), NoEffect;
+        repl_rdb_channel: bool = "yes", YesNo, NoEffect, HIDDEN;
+        rdb_del_sync_files: bool = "no", YesNo, NoEffect;
         propagation_error_behavior: &'static str = "ignore", OneOf(&["ignore", "panic", "panic-on-replicas"]), Dormant;
         bind_source_addr: String = "", Text, Dormant;
     }

@@ -97,6 +97,12 @@ pub struct Primary {
     pub port: u16,
 }
 
+impl Primary {
+    pub fn is(&self, other: &Primary) -> bool {
+        self.port == other.port && self.host.eq_ignore_ascii_case(&other.host)
+    }
+}
+
 /// An amount of memory, or a share of `maxmemory`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemoryShare {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Client, Profile};
+use super::{Client, Link, Profile};
 use crate::keyspace::Db;
 
 impl Client {
@@ -42,6 +42,8 @@ impl Client {
 
 fn flags(client: &Client, profile: &Profile, db: &Db) -> String {
     let flags = [
+        (profile.link == Some(Link::Replica), 'S'),
+        (profile.link == Some(Link::Primary), 'M'),
         (profile.is_subscriber(), 'P'),
         (profile.queued.is_some(), 'x'),
         (profile.is_blocked(db), 'b'),

@@ -86,6 +86,14 @@ pub struct Profile {
     pub modes: Modes,
     pub waiter: Option<Arc<Waiter>>,
     pub is_deferred: bool,
+    pub link: Option<Link>,
+}
+
+/// What is at the other end of a connection that carries replication.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    Replica,
+    Primary,
 }
 
 impl Traffic {
@@ -107,7 +115,7 @@ impl Profile {
 
 impl Clients {
     /// Registers a client, unless there are `most` already.
-    pub(super) fn admit(&self, peer: Peer, now: Millis, most: usize) -> Option<Arc<Client>> {
+    pub fn admit(&self, peer: Peer, now: Millis, most: usize) -> Option<Arc<Client>> {
         let mut by_id = self.by_id.lock();
         if by_id.len() >= most {
             self.counters.rejected.fetch_add(1, Relaxed);

@@ -14,8 +14,12 @@ const STILL_LOADING: Error = Error::new("LOADING Redis is loading the dataset in
 const CANNOT_SAVE: Error = Error::new(
     "MISCONF keybell cannot save its snapshot, so it refuses writes (stop-writes-on-bgsave-error). Its log says why.",
 );
-const TROUBLE: Conditions =
-    Conditions::LOADING.union(Conditions::BUSY).union(Conditions::LOG_FAILS).union(Conditions::SAVES_FAIL);
+const TROUBLE: Conditions = Conditions::LOADING
+    .union(Conditions::BUSY)
+    .union(Conditions::LOG_FAILS)
+    .union(Conditions::SAVES_FAIL)
+    .union(Conditions::REPLICA)
+    .union(Conditions::TOO_FEW_REPLICAS);
 
 /// What a command about the connection or the server works with.
 pub struct Context<'s, 'e> {
@@ -93,7 +97,8 @@ impl Context<'_, '_> {
         Ok(())
     }
 
-    /// Refuses a command while the data is loading, or if it writes and the disk is failing.
+    /// Refuses a command while the data is loading, if it writes and the disk is failing, or if the
+    /// server's role forbids it.
     #[inline]
     pub fn check_storage(&self, command: &Command) -> Result<()> {
         if self.db.conditions().intersects(TROUBLE) { self.check_troubled_storage(command) } else { Ok(()) }
@@ -109,7 +114,9 @@ impl Context<'_, '_> {
             return Err(STILL_LOADING);
         }
         let is_exec = command.row.name == "exec";
-        if !(command.row.has(WRITE) || is_exec && self.session.transaction.holds(WRITE)) {
+        let writes = command.row.has(WRITE) || is_exec && self.session.transaction.holds(WRITE);
+        self.check_role(command, writes)?;
+        if !writes {
             return Ok(());
         }
         if conditions.contains(Conditions::LOG_FAILS) {

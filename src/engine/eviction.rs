@@ -105,13 +105,14 @@ impl Engine {
         Ok(Outcome::Unfinished)
     }
 
-    /// Nothing is evicted while that could not be logged, or during a pause.
+    /// Nothing is evicted while that could not be logged, during a pause, or on a replica.
     fn is_over_limit(&self, db: &mut Db) -> bool {
         let limit = db.config().maxmemory;
         limit > 0
             && !db
                 .conditions()
                 .intersects(Conditions::LOADING | Conditions::BUSY | Conditions::LOG_FAILS | Conditions::PAUSED)
+            && !self.is_replica()
             && (self.eviction.gauge)(db) > limit
     }
 }

@@ -8,11 +8,13 @@ mod clients;
 mod dispatch;
 mod eviction;
 pub mod feeds;
+mod follower;
 mod login;
 mod migration;
 mod modes;
 mod pause;
 mod replay;
+mod roles;
 pub mod row;
 mod scripting;
 mod session;
@@ -28,14 +30,16 @@ use tokio::sync::watch;
 
 pub use self::access::Attempt;
 pub use self::busy::{Busy, LongRun, Visitor};
-pub use self::clients::{Client, Clients, Peer, Profile};
+pub use self::clients::{Client, Clients, Link, Peer, Profile};
 pub use self::dispatch::Context;
 pub use self::eviction::Eviction;
+pub use self::follower::Follower;
 pub use self::login::Login;
 pub use self::migration::{Destination, Migration};
 pub use self::modes::Modes;
 pub use self::pause::{Hold, PausedBy, Pauses};
 pub use self::replay::Replay;
+pub use self::roles::DEMOTED;
 pub use self::scripting::Invocation;
 pub use self::session::{Answer, Deferred, Session};
 pub use self::table::{Command, CommandTable};
@@ -45,6 +49,7 @@ use crate::acl::{Acl, Users};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::keyspace::{Db, Keyspace, Ticket};
+use crate::replication::Replication;
 use crate::script::Scripts;
 use crate::storage::{Board, Log, Shutdown};
 
@@ -54,6 +59,9 @@ pub struct Engine {
     pub keyspace: Keyspace,
     pub log: Arc<Log>,
     pub board: Board,
+    pub replication: Arc<Replication>,
+    /// Taken before the gate by whoever takes a snapshot or replaces the data, since only one may at a time.
+    pub snapshot_turn: parking_lot::Mutex<()>,
     pub commands: &'static CommandTable,
     pub clients: Clients,
     pub acl: Acl,
@@ -84,6 +92,8 @@ impl Engine {
         Engine {
             log: Arc::new(Log::new(Arc::clone(&keyspace.journal), Arc::clone(&clock))),
             board: Board::default(),
+            replication: Arc::new(Replication::new(Arc::clone(&keyspace.journal), &config, clock())),
+            snapshot_turn: parking_lot::Mutex::default(),
             keyspace,
             commands,
             clients: Clients::default(),
@@ -132,6 +142,8 @@ impl Engine {
         }
         db.set_config(Arc::clone(&config));
         self.log.set_policy(config.appendfsync);
+        self.replication.configure(&config, db.time());
+        db.refresh_conditions();
         self.config.send_replace(config);
         self.start_eviction();
         self.board.ask(|status| status.rewrite.is_wanted |= starts_log);

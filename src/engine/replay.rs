@@ -1,6 +1,6 @@
 //! Repeating logged commands, with the handlers that first ran them.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, ensure};
 use bumpalo::Bump;
 use bytes::Buf;
 
@@ -8,6 +8,7 @@ use super::row::{ADMIN, Handler, PUBSUB};
 use super::turn::{Request, Window};
 use super::{Context, Engine, Session, state};
 use crate::clock::Time;
+use crate::keyspace::{Conditions, Position};
 use crate::protocol::request::Limits;
 use crate::protocol::{Args, Reply};
 
@@ -16,8 +17,19 @@ use crate::protocol::{Args, Reply};
 pub struct Replay {
     /// When the next records were made, if that is known. It dates what they do not, such as a consumer's last read.
     pub time: Option<Time>,
-    session: Session,
-    reply: Reply,
+    /// Where the records so far have brought the data in a primary's stream.
+    pub position: Option<Position>,
+    pub(super) session: Session,
+    pub(super) reply: Reply,
+}
+
+/// What a record means to its reader, beyond its effect on the data.
+pub(super) enum Meaning {
+    Nothing,
+    Multi,
+    Exec,
+    WantsAck,
+    Position(Option<Position>),
 }
 
 impl Replay {
@@ -36,7 +48,18 @@ impl Replay {
                 .map_err(|_| anyhow!("a record is not a command"))?;
             window.prefetch(&mut context.db);
             for (request, len) in window.requests() {
-                context.repeat(&request, &mut self.reply)?;
+                match (context.repeat(&request, &mut self.reply)?, &mut self.position) {
+                    (Meaning::Position(given), position) => {
+                        *position = given;
+                        let database = given.map_or(context.db.index(), |position| position.database);
+                        ensure!(database < context.db.config().databases, "there is no database {database}");
+                        context.db.select(database);
+                    }
+                    (_, Some(position)) => {
+                        (position.offset, position.database) = (position.offset + len as u64, context.db.index());
+                    }
+                    (_, None) => {}
+                }
                 records = &records[len..];
             }
             self.reply.output.advance(self.reply.output.remaining());
@@ -48,24 +71,34 @@ impl Replay {
 }
 
 impl Context<'_, '_> {
-    fn repeat(&mut self, request: &Request, reply: &mut Reply) -> Result<()> {
+    #[inline]
+    pub(super) fn repeat(&mut self, request: &Request, reply: &mut Reply) -> Result<Meaning> {
         let Request { command, words, keys } = *request;
-        let Some(name) = words.first() else { return Ok(()) };
-        let Some(command) = command.filter(|command| command.row.accepts(words.len()) && !command.row.has(ADMIN))
-        else {
-            bail!("keybell cannot apply the command {}", name[..name.len().min(64)].escape_ascii());
-        };
-        let mut args = Args::new(words, command.name_words).knowing(keys);
-        let outcome = match (command.row.handler, command.row.name) {
-            (Handler::Data(handler), _) => handler(&mut self.db, &mut args, reply),
+        let Some(name) = words.first() else { return Ok(Meaning::Nothing) };
+        let cannot_apply = || anyhow!("keybell cannot apply the command {}", name[..name.len().min(64)].escape_ascii());
+        let command = command.filter(|command| command.row.accepts(words.len())).ok_or_else(cannot_apply)?;
+        let (row, mut args) = (command.row, Args::new(words, command.name_words).knowing(keys));
+        let outcome = match (row.handler, row.name) {
+            (Handler::Data(handler), _) if !row.has(ADMIN | PUBSUB) => handler(&mut self.db, &mut args, reply),
+            (_, "multi") => return Ok(Meaning::Multi),
+            (_, "exec") => return Ok(Meaning::Exec),
+            (_, "replconf") if args.accept("GETACK") => return Ok(Meaning::WantsAck),
             (_, "ping") => {
-                return args.try_for_each(|message| state::restore_record(self.engine, &mut self.db, message));
+                let message = args.next().unwrap_or_default();
+                return match Position::from_record(message) {
+                    Some(position) => Ok(Meaning::Position(position)),
+                    None => state::restore_record(self.engine, &mut self.db, message).map(|()| Meaning::Nothing),
+                };
             }
-            (_, "multi" | "exec") => Ok(()),
-            (Handler::Server(handler), _) if !command.row.has(PUBSUB) => handler(self, &mut args, reply),
-            (_, name) => bail!("keybell cannot apply the command {name}"),
+            (Handler::Data(handler), "publish" | "spublish") => {
+                let is_news = self.db.conditions().contains(Conditions::FOLLOWING);
+                if is_news { handler(&mut self.db, &mut args, reply) } else { Ok(()) }
+            }
+            (Handler::Server(handler), _) if !row.has(ADMIN | PUBSUB) => handler(self, &mut args, reply),
+            _ => return Err(cannot_apply()),
         };
         self.db.end_command(words);
-        outcome.map_err(|error| anyhow!("{} failed: {}", command.row.name, String::from_utf8_lossy(error.text())))
+        outcome.map_err(|error| anyhow!("{} failed: {}", row.name, String::from_utf8_lossy(error.text())))?;
+        Ok(Meaning::Nothing)
     }
 }

@@ -10,6 +10,7 @@ use crate::keyspace::{Ticket, Waiter, Watched};
 use crate::protocol::request::Progress;
 use crate::protocol::{Error, Output, Protocol, Reply, Result};
 use crate::pubsub::TopicKind;
+use crate::replication::Handshake;
 
 const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
 const PROTECTED: Error = Error::new(
@@ -33,6 +34,8 @@ pub struct Session {
     /// A MIGRATE that is waiting to be sent, or to be finished by the next turn.
     pub migration: Option<Box<Migration>>,
     pub deferred: Option<Deferred>,
+    /// What a replica has said of itself.
+    pub handshake: Option<Box<Handshake>>,
     pub(super) database: usize,
     pub(super) waiter: Option<Arc<Waiter>>,
     pub(super) last_command: Option<&'static Command>,
@@ -68,6 +71,9 @@ impl Engine {
     /// Removes every trace of a session. With a ticket it cannot fail.
     pub fn disconnect<'a>(&'a self, session: &mut Session, ticket: Option<Ticket<'a>>) -> Result<()> {
         self.clients.remove(&session.client);
+        if session.handshake.is_some() {
+            self.replication.detach(session.client.id, self.now());
+        }
         if session.waiter.is_none()
             && session.migration.is_none()
             && !session.is_subscriber()

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{Engine, feeds};
 use crate::config::{Config, NotifyFlags, Origin};
-use crate::keyspace::{Conditions, Db};
+use crate::keyspace::{Conditions, Db, Position};
 use crate::protocol::Error;
 use crate::rdb::LIBRARY_FIELD;
 
@@ -35,10 +35,11 @@ pub fn log(db: &mut Db, name: &str) {
     db.log(&[b"PING", &[part.label().as_bytes(), b":", &(part.save)(db).unwrap_or_default()].concat()]);
 }
 
-/// The AUX fields for a snapshot that begins now, and the function libraries.
+/// The AUX fields for a snapshot that begins now, with its position in the stream and the function libraries.
 pub fn fields(engine: &Engine, db: &Db) -> Vec<(String, Vec<u8>)> {
     let libraries = engine.scripts.library_sources().into_iter().map(|source| (LIBRARY_FIELD.into(), source.to_vec()));
-    PARTS.iter().filter_map(|part| Some((part.label(), (part.save)(db)?))).chain(libraries).collect()
+    let position = db.position().into_iter().flat_map(Position::fields);
+    PARTS.iter().filter_map(|part| Some((part.label(), (part.save)(db)?))).chain(position).chain(libraries).collect()
 }
 
 /// Applies all the fields of a snapshot whose keys have been installed.

@@ -26,7 +26,7 @@ pub struct Db<'a> {
     pub(super) horizon: Millis,
     pub(super) conditions: Conditions,
     /// The offset in the log after the turn's last record, or 0.
-    logged_to: u64,
+    pub(super) logged_to: u64,
     /// The command under way has changed data, and has not said how to log that.
     pub(super) changed: bool,
     pub(super) logged: bool,
@@ -154,6 +154,24 @@ impl Db<'_> {
         self.conditions.contains(Conditions::REPLAYING)
     }
 
+    /// As [`Db::start_replay`], for records from the primary. Their events are announced.
+    pub fn start_following(&mut self) {
+        self.start_replay();
+        self.conditions |= Conditions::FOLLOWING;
+    }
+
+    /// Makes the rest of the turn an ordinary one.
+    pub fn end_replay(&mut self) {
+        (self.conditions, self.horizon, self.may_wait) = (self.keyspace.journal.conditions(), self.now, true);
+    }
+
+    /// For a turn that has itself changed the conditions.
+    pub fn refresh_conditions(&mut self) {
+        if !self.conditions.contains(Conditions::REPLAYING) {
+            self.conditions = self.keyspace.journal.conditions();
+        }
+    }
+
     #[inline]
     pub fn conditions(&self) -> Conditions {
         self.conditions
@@ -178,6 +196,11 @@ impl Db<'_> {
     /// How many commands and expiries have changed data. For exclusive work.
     pub fn changes(&mut self) -> u64 {
         self.pass.all_locals().map(|local| local.changes).sum()
+    }
+
+    /// Counts changes that no command made.
+    pub fn count_changes(&mut self, changes: usize) {
+        self.pass.local().1.changes += changes as u64;
     }
 
     /// Locks all that changing `keys` can touch, in place of what is held.

@@ -22,10 +22,11 @@ impl Db<'_> {
         deadline <= self.horizon
     }
 
-    /// Whether what is overdue must stay where it is, out of sight, because its removal could not be logged.
+    /// Whether what is overdue must stay where it is, out of sight, because its removal could not be logged or
+    /// is the primary's to make.
     #[inline]
     pub fn hides_overdue(&self) -> bool {
-        self.conditions.intersects(Conditions::LOG_FAILS | Conditions::PAUSED)
+        self.conditions.intersects(Conditions::LOG_FAILS | Conditions::PAUSED | Conditions::REPLICA)
     }
 
     /// Lists a bounded number of the keys of a shard that are due by `time`, and returns their database.
@@ -51,6 +52,15 @@ impl Db<'_> {
         }
         self.expire(key, slot, time);
         0
+    }
+
+    /// A write on a replica can make a key whose overdue namesake is still there, out of sight.
+    #[cold]
+    pub(super) fn remove_hidden(&mut self, key: Key) {
+        if let Some((slot, _)) = self.pass.shard(super::shard::shard_of(key)).find(self.index, key) {
+            self.log_aside(&[b"DEL", key.bytes]);
+            self.remove_at(key, slot, Event::Expired);
+        }
     }
 
     /// Removes what is due by `time`, and says where the key is if anything is left of it.

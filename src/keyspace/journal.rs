@@ -4,15 +4,19 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
 use parking_lot::Mutex;
 
+use super::History;
 use crate::memory::{self, Exemption};
 use crate::protocol::encode_command;
+
+/// The record that ends a unit of several.
+pub const EXEC: &[u8] = b"*1\r\n$4\r\nEXEC\r\n";
 
 #[derive(Default)]
 pub struct Journal {
     conditions: AtomicU32,
-    /// Written only while `tail` is held.
+    /// A copy of the tail's, for those who do not hold it.
     end: AtomicU64,
-    tail: Mutex<Tail>,
+    pub(super) tail: Mutex<Tail>,
 }
 
 bitflags::bitflags! {
@@ -32,15 +36,33 @@ bitflags::bitflags! {
         const REPLAYING = 1 << 4;
         /// Only a turn has this: see [`Db::suspend`](super::Db::suspend).
         const BUSY = 1 << 15;
+        /// The server follows a primary, which alone expires keys.
+        const REPLICA = 1 << 10;
+        /// A replica that is not in touch with its primary.
+        const LINK_DOWN = 1 << 11;
+        /// A primary whose records enter the history, for replicas.
+        const SHARING = 1 << 12;
+        /// A primary with fewer replicas in touch than `min-replicas-to-write`.
+        const TOO_FEW_REPLICAS = 1 << 13;
+        /// A replaying turn whose records come from the primary, so that their events are news.
+        const FOLLOWING = 1 << 14;
     }
 }
 
 #[derive(Default)]
-struct Tail {
+pub(super) struct Tail {
+    /// The records that the log has yet to take, if it is on.
     bytes: Vec<u8>,
+    is_logged: bool,
     exemption: Exemption,
-    /// The database that a reader of the log has selected by its end.
-    database: Option<usize>,
+    pub end: u64,
+    /// The database that every reader has selected by the end, if that is known.
+    pub database: Option<usize>,
+    pub history: History,
+    pub is_replica: bool,
+    /// Since the offset `in_step_from`, the log and the stream have had the same bytes.
+    pub is_in_step: bool,
+    pub in_step_from: u64,
 }
 
 /// The records of one command or transaction, which enter the log together.
@@ -56,15 +78,15 @@ impl Journal {
     /// Nothing is recorded until something reads the log. From here on, the records can be read by themselves: they
     /// start by selecting their database. For exclusive work, once all earlier records have been taken.
     pub fn start_at(&self, offset: u64) {
-        *self.tail.lock() = Tail::default();
-        self.end.store(offset, Release);
-        self.set_condition(Conditions::RECORDING, true);
+        self.change(|tail| {
+            (tail.bytes, tail.is_logged, tail.end) = (Vec::new(), true, offset);
+            tail.note_position(tail.history.position());
+        });
     }
 
-    /// For exclusive work.
+    /// The log takes no more records. For exclusive work.
     pub fn stop(&self) {
-        self.set_condition(Conditions::RECORDING, false);
-        *self.tail.lock() = Tail::default();
+        self.change(|tail| (tail.bytes, tail.is_logged) = (Vec::new(), false));
     }
 
     /// The offset after the last record. Offsets count bytes.
@@ -109,25 +131,55 @@ impl Journal {
     #[inline(never)]
     fn append(&self, unit: &mut Unit) -> u64 {
         let mut tail = self.tail.lock();
-        let before = tail.bytes.len();
+        let is_shared = tail.shares_own();
         if tail.database.replace(unit.last_database) != Some(unit.first_database) {
-            select(&mut tail.bytes, unit.first_database);
+            let mut record = Vec::new();
+            select(&mut record, unit.first_database);
+            tail.put(&record, is_shared);
         }
         if unit.records > 1 {
-            tail.bytes.extend_from_slice(b"*1\r\n$5\r\nMULTI\r\n");
+            tail.put(b"*1\r\n$5\r\nMULTI\r\n", is_shared);
+            unit.bytes.extend_from_slice(EXEC);
         }
-        tail.bytes.extend_from_slice(&unit.bytes);
-        if unit.records > 1 {
-            tail.bytes.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
+        tail.put(&unit.bytes, is_shared);
+        if is_shared {
+            tail.history.end.database = unit.last_database;
         }
-        let end = self.end.load(Relaxed) + (tail.bytes.len() - before) as u64;
-        self.end.store(end, Release);
-        let capacity = tail.bytes.capacity();
-        tail.exemption.set(capacity);
+        let end = self.publish(&mut tail);
         drop(tail);
         unit.records = 0;
         memory::recycle(&mut unit.bytes);
         end
+    }
+
+    /// Returns the offset after whatever the edit adds.
+    pub(super) fn change(&self, edit: impl FnOnce(&mut Tail)) -> u64 {
+        let mut tail = self.tail.lock();
+        edit(&mut tail);
+        let is_sharing = tail.history.is_kept() && !tail.is_replica;
+        self.set_condition(Conditions::SHARING, is_sharing);
+        self.set_condition(Conditions::RECORDING, is_sharing || tail.is_logged);
+        self.publish(&mut tail)
+    }
+
+    #[inline]
+    fn publish(&self, tail: &mut Tail) -> u64 {
+        self.end.store(tail.end, Release);
+        tail.exemption.set(tail.bytes.capacity());
+        tail.end
+    }
+}
+
+impl Tail {
+    #[inline(always)]
+    pub fn put(&mut self, records: &[u8], is_shared: bool) {
+        self.end += records.len() as u64;
+        if self.is_logged {
+            self.bytes.extend_from_slice(records);
+        }
+        if is_shared {
+            self.history.push(records);
+        }
     }
 }
 

@@ -132,7 +132,7 @@ impl Db<'_> {
     #[inline(never)]
     fn notify(&mut self, key: Key, event: Event) {
         let (globals, local) = self.pass.local();
-        if self.conditions.contains(Conditions::REPLAYING) {
+        if self.conditions.contains(Conditions::REPLAYING) && !self.conditions.contains(Conditions::FOLLOWING) {
             return local.fields.clear();
         }
         let is_expiry = matches!(event, Event::Expired | Event::Hexpired);

@@ -143,6 +143,12 @@ impl Keyspace {
 }
 
 impl Snapshot {
+    /// One of no keys, which needs no turn.
+    pub fn empty(moment: Millis) -> Snapshot {
+        let (databases, backlog, flushed) = Default::default();
+        Snapshot { moment, databases, backlog, shard: SHARDS, part: 0, flushed, flushed_part: 0 }
+    }
+
     pub fn key_count(&self) -> usize {
         self.databases.values().map(|census| census.keys).sum()
     }

@@ -225,6 +225,9 @@ impl Db<'_> {
     /// Adds an entry whose key is missing, and reports `new`.
     #[inline]
     pub fn insert(&mut self, key: Key, entry: Entry) {
+        if self.hides_overdue() && !self.is_replaying() {
+            self.remove_hidden(key);
+        }
         self.place(key, entry);
         self.report(key, Event::New);
     }

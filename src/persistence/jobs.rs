@@ -58,7 +58,8 @@ impl Keeper {
 
     /// Says whether it succeeded.
     fn run(&mut self, task: Task) -> bool {
-        let started = self.engine.now();
+        let engine = self.engine.clone();
+        let (_turn, started) = (engine.snapshot_turn.lock(), engine.now());
         self.engine.board.update(|status| {
             let job = status.job_mut(task);
             (job.is_wanted, job.running_since, job.started) = (false, Some(started), job.started + 1);

@@ -12,7 +12,7 @@ use super::survey::{Dump, Source, Survey};
 use crate::clock::Time;
 use crate::config::Origin;
 use crate::engine::{Engine, Replay, feeds, state};
-use crate::keyspace::Conditions;
+use crate::keyspace::{Conditions, Position};
 use crate::rdb;
 use crate::storage::redis_log::{self, RedisLog};
 use crate::storage::{Directory, End, File, Manifest, Segment, scan};
@@ -42,13 +42,14 @@ impl Keeper {
         })?;
 
         let mut db = engine.enter_alone();
+        engine.take_up_role(&mut db, loader.position);
         let (keys, changes) = (db.total_key_count(), db.changes());
         if db.config().sources.origin(state::NOTIFY_FLAGS) == Some(&Origin::ConfigSet) {
             state::store_flags(&engine, &mut db);
             db.end_command(&[]);
             db.commit();
         }
-        let created = feeds::create_configured(&mut db);
+        let created = if engine.is_replica() { Ok(()) } else { feeds::create_configured(&mut db) };
         engine.finish_unit(&mut db);
         created?;
         engine.keyspace.journal.set_condition(Conditions::LOADING, false);
@@ -129,6 +130,8 @@ pub(super) struct Loader<'e> {
     last_logged: Time,
     loaded: u64,
     reported: u64,
+    /// Where the data stands in a primary's stream.
+    position: Option<Position>,
 }
 
 pub(super) struct LoadedLog {
@@ -139,7 +142,7 @@ pub(super) struct LoadedLog {
 
 impl<'e> Loader<'e> {
     pub fn new(engine: &'e Engine) -> Loader<'e> {
-        Loader { engine, started: engine.now(), last_logged: engine.now(), loaded: 0, reported: 0 }
+        Loader { engine, started: engine.now(), last_logged: engine.now(), loaded: 0, reported: 0, position: None }
     }
 
     /// keybell's own log is read up to its first flaw, and returned.
@@ -166,11 +169,13 @@ impl<'e> Loader<'e> {
             self.snapshot(&path, &mut BufReader::with_capacity(READ_SIZE, base.reader(0)))?;
         }
         let mut replay = Replay::default();
+        replay.position = self.position;
         let end = scan(&segments, manifest.offset, |records, time, size| {
             self.advance_to(self.loaded + size);
             replay.time = Some(time);
             replay.apply(self.engine, records)
         })?;
+        self.position = replay.position;
         Ok(LoadedLog { segments, end, base_size })
     }
 
@@ -192,6 +197,7 @@ impl<'e> Loader<'e> {
                 None => {}
             }
         }
+        self.position = None;
         Ok(())
     }
 
@@ -206,6 +212,7 @@ impl<'e> Loader<'e> {
         db.start_replay();
         db.install(dataset);
         state::restore_fields(engine, &mut db, &summary.aux).with_context(cannot_load)?;
+        self.position = summary.position();
         engine.finish_unit(&mut db);
         Ok(summary.bytes)
     }

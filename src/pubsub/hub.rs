@@ -37,6 +37,13 @@ pub(super) struct Topic {
     pub subscribers: BTreeMap<u64, Arc<Mailbox>>,
 }
 
+impl Topic {
+    /// A client that has been killed stays subscribed until its connection ends.
+    fn is_heard(&self) -> bool {
+        self.subscribers.values().any(|mailbox| !mailbox.is_closed())
+    }
+}
+
 impl Hub {
     pub fn subscribe(&mut self, kind: TopicKind, name: &[u8], client: u64, mailbox: &Arc<Mailbox>) {
         let id = self.by_name[kind as usize].get(name).copied().unwrap_or_else(|| self.add_topic(kind, name));
@@ -75,13 +82,17 @@ impl Hub {
     pub fn hears_expiry(&self, flags: NotifyFlags, database: usize) -> bool {
         let mut on_keyevent = false;
         let (channel, prefix) = (format!("__keyevent@{database}__:expired"), format!("__keyspace@{database}__:"));
-        self.topics_for(TopicKind::Channel, channel.as_bytes(), |_, _| on_keyevent = true);
+        self.topics_for(TopicKind::Channel, channel.as_bytes(), |_, topic| on_keyevent |= topic.is_heard());
         let reaches_keys = |name: &[u8]| name.starts_with(prefix.as_bytes());
         // A pattern reaches them if some start of it matches the prefix.
         let pattern_reaches_keys =
             |name: &[u8]| (1..=name.len().min(MAX_PREFIX)).any(|len| glob::matches(&name[..len], prefix.as_bytes()));
-        let on_keyspace = self.names(TopicKind::Channel).any(reaches_keys)
-            || self.names(TopicKind::Pattern).any(pattern_reaches_keys);
+        let heard = |kind: TopicKind| {
+            let topics = self.by_name[kind as usize].iter();
+            topics.filter(|&(_, &id)| self.topics[id].is_heard()).map(|(name, _)| &**name)
+        };
+        let on_keyspace =
+            heard(TopicKind::Channel).any(reaches_keys) || heard(TopicKind::Pattern).any(pattern_reaches_keys);
         flags.contains(NotifyFlags::KEYEVENT) && on_keyevent || flags.contains(NotifyFlags::KEYSPACE) && on_keyspace
     }
 

@@ -10,7 +10,7 @@ use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::collections::string::Str;
 use crate::config::Config;
-use crate::keyspace::{Dataset, DatasetBuilder, Stamps, Usage};
+use crate::keyspace::{Dataset, DatasetBuilder, Position, Stamps, Usage};
 
 const MAGICS: [&[u8]; 2] = [b"REDIS", b"VALKEY"];
 const FIRST_WITH_CHECKSUM: u16 = 5;
@@ -30,6 +30,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Where the data stands in a primary's stream.
+    pub fn position(&self) -> Option<Position> {
+        Position::from_fields(|name| self.aux(name))
+    }
+
     pub fn aux(&self, name: &str) -> Option<&[u8]> {
         self.aux.iter().find(|(other, _)| other == name.as_bytes()).map(|(_, value)| &**value)
     }

@@ -16,7 +16,7 @@ use tracing::{debug, warn};
 
 use super::busy;
 use super::limits::{Backlog, OutputWatch};
-use super::migrate;
+use super::{migrate, replication};
 use crate::clock::Time;
 use crate::engine::{Engine, Next, Peer, Session};
 use crate::memory;
@@ -61,6 +61,9 @@ pub async fn serve(engine: Arc<Engine>, mut stream: impl AsyncRead + AsyncWrite 
     };
     if let Err(error) = connection.converse().await {
         debug!(client = connection.session.client.peer.address, %error, "Lost a connection");
+    } else if let Some(handshake) = connection.session.handshake.as_ref().filter(|said| said.request.is_some()) {
+        let (client, input) = (&connection.session.client, connection.input.split_off(connection.consumed));
+        Box::pin(replication::serve(&engine, &mut connection.stream, client, handshake, input)).await;
     }
     if engine.disconnect(&mut connection.session, None).is_err() {
         let ticket = engine.keyspace.ticket().await;

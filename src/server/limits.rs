@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{debug, warn};
 
-use crate::config::Config;
+use crate::config::{Config, OutputLimit};
 use crate::engine::Engine;
 
 /// Descriptors for listeners, files and the runtime.
@@ -47,19 +47,25 @@ impl OutputWatch {
         if backlog.expiry_bytes > config.expiry_backlog_limit && config.expiry_backlog_limit > 0 {
             return Some("expiry-backlog-limit");
         }
-        let lasted =
-            |since: &mut Option<Instant>, seconds| now - *since.get_or_insert(now) >= Duration::from_secs(seconds);
-        let is_reading = !lasted(&mut self.stalled_since, config.expiry_backlog_stall_seconds);
+        let is_reading = !lasted(&mut self.stalled_since, config.expiry_backlog_stall_seconds, now);
         let counted = backlog.bytes - if is_reading { backlog.expiry_bytes } else { 0 };
         let limits = &config.client_output_buffer_limit;
         let limit = if backlog.is_subscriber { limits.pubsub } else { limits.normal };
+        self.passes(limit, counted, now).then_some("client-output-buffer-limit")
+    }
+
+    pub fn passes(&mut self, limit: OutputLimit, counted: usize, now: Instant) -> bool {
         let reaches = |bytes: usize| bytes > 0 && counted >= bytes;
         if !reaches(limit.soft) {
             self.over_soft_since = None;
         }
-        let too_long = reaches(limit.soft) && lasted(&mut self.over_soft_since, limit.soft_seconds);
-        (reaches(limit.hard) || too_long).then_some("client-output-buffer-limit")
+        let too_long = reaches(limit.soft) && lasted(&mut self.over_soft_since, limit.soft_seconds, now);
+        reaches(limit.hard) || too_long
     }
+}
+
+fn lasted(since: &mut Option<Instant>, seconds: u64, now: Instant) -> bool {
+    now - *since.get_or_insert(now) >= Duration::from_secs(seconds)
 }
 
 /// Raises the process's limit on descriptors to fit `maxclients`, or else lowers `maxclients`.
@@ -81,7 +87,8 @@ pub async fn close_idle_clients(engine: Arc<Engine>) {
         let active_since = engine.now().millis().saturating_sub_unsigned(timeout.saturating_mul(1000));
         for client in engine.clients.all() {
             let profile = client.profile.lock();
-            let is_waiting = profile.is_subscriber() || profile.waiter.is_some() || profile.is_deferred;
+            let is_waiting =
+                profile.is_subscriber() || profile.waiter.is_some() || profile.is_deferred || profile.link.is_some();
             if !is_waiting && client.traffic.last_active.load(Relaxed) < active_since {
                 debug!(client = client.peer.address, "Closing an idle client");
                 client.mailbox.close();

@@ -11,6 +11,7 @@ mod listen;
 mod logging;
 mod migrate;
 mod release;
+mod replication;
 mod sockets;
 mod timers;
 mod tls;
@@ -65,6 +66,7 @@ pub fn run(mut config: Config) -> Result<()> {
         let _listeners = listen::start(&engine)?;
         let mut failure = keeper::start(Arc::clone(&engine), keeper)?;
         release::start()?;
+        replication::start(&engine)?;
         chores::start(&engine);
         tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));

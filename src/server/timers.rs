@@ -15,12 +15,18 @@ const LONGEST_HOLD: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub fn start(engine: Arc<Engine>) -> io::Result<()> {
-    let must_hold = engine.expiry_would_go_unheard();
+    let must_hold = !engine.is_replica() && engine.expiry_would_go_unheard();
     let run = move || {
         if must_hold {
             await_listener(&engine);
         }
         while !engine.is_stopping() {
+            if engine.is_replica() {
+                thread::park();
+                continue;
+            } else if engine.replication.take_promotion() {
+                await_listener(&engine);
+            }
             if engine.log.is_stalled() {
                 thread::sleep(POLL_INTERVAL);
                 continue;
@@ -42,7 +48,8 @@ pub fn start(engine: Arc<Engine>) -> io::Result<()> {
     thread::Builder::new().name("expiry".into()).spawn(run).map(drop)
 }
 
-/// Keys that fell due while the server was down would otherwise be announced before anybody is back to hear.
+/// Keys that fell due while the server was down, or during a failover, would otherwise be announced before anybody is
+/// back to hear.
 fn await_listener(engine: &Engine) {
     let started = Instant::now();
     while engine.expiry_would_go_unheard() && started.elapsed() < LONGEST_HOLD {

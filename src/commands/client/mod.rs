@@ -3,7 +3,7 @@
 mod switches;
 
 use super::prelude::*;
-use crate::engine::{Client, Modes};
+use crate::engine::{Client, Link, Modes};
 use crate::protocol::Keyword;
 
 const OWN: Flags = NOSCRIPT | LOADING | STALE;
@@ -200,6 +200,12 @@ impl Class {
     }
 
     fn of(client: &Client) -> Class {
-        if client.profile.lock().is_subscriber() { Class::Subscriber } else { Class::Normal }
+        let profile = client.profile.lock();
+        match profile.link {
+            Some(Link::Replica) => Class::Replica,
+            Some(Link::Primary) => Class::Primary,
+            None if profile.is_subscriber() => Class::Subscriber,
+            None => Class::Normal,
+        }
     }
 }

@@ -12,6 +12,10 @@ pub fn stats(report: &mut Report, Sources { engine, db, stats }: &mut Sources) {
     report.add("total_net_input_bytes", received);
     report.add("total_net_output_bytes", sent);
     report.add("rejected_connections", counters.rejected.load(Relaxed));
+    let syncs = engine.replication.status().syncs;
+    report.add("sync_full", syncs.full);
+    report.add("sync_partial_ok", syncs.resumed);
+    report.add("sync_partial_err", syncs.not_resumed);
     report.add("expired_subkeys", stats.expired_subkeys);
     report.add("expired_keys", stats.expired_keys);
     report.add("evicted_keys", stats.evicted_keys);

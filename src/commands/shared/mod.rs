@@ -1,6 +1,7 @@
 //! What several families of commands have in common.
 
 pub mod deadline;
+pub mod later;
 pub mod members;
 pub mod mpop;
 pub mod range;

@@ -158,7 +158,7 @@ impl Db<'_> {
     }
 
     fn applies_rules(&self) -> bool {
-        !self.conditions.contains(Conditions::REPLAYING)
+        !self.conditions.intersects(Conditions::REPLAYING | Conditions::REPLICA)
     }
 
     /// What [`Db::lock`] does if a key lies in a shard that hosts a feed. A transaction may select any database, so
