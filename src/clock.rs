@@ -27,6 +27,10 @@ impl Time {
         Time { micros: millis.saturating_mul(1000) }
     }
 
+    pub const fn from_micros(micros: i64) -> Time {
+        Time { micros }
+    }
+
     pub const fn millis(self) -> Millis {
         self.micros / 1000
     }

@@ -15,6 +15,8 @@ pub struct Stats {
     /// Microseconds from a key's deadline to its expiry.
     pub expiry_lateness: Durations,
     pub error_replies: u64,
+    /// The calls that samples have stood for.
+    pub sampled_calls: u64,
     pub errors_by_code: BTreeMap<Vec<u8>, u64>,
     /// Indexed by the command's id.
     pub commands: Vec<CommandStats>,
@@ -25,15 +27,64 @@ pub struct CommandStats {
     pub calls: u64,
     pub rejected_calls: u64,
     pub failed_calls: u64,
+    /// It is timed again once it has had this many calls.
+    pub next_sample: u64,
+    /// The calls that `micros` covers.
+    pub timed_calls: u64,
+    pub micros: u64,
+    pub durations: Option<Box<Durations>>,
+    pub slow: SlowCalls,
+}
+
+/// The calls that entered the slow log.
+#[derive(Clone, Copy, Default)]
+pub struct SlowCalls {
+    pub count: u64,
+    pub micros: u64,
+    pub most_micros: u64,
+}
+
+impl CommandStats {
+    /// Notes that so many `calls` took `micros` each.
+    pub fn add_time(&mut self, micros: u64, calls: u64, keeps_durations: bool) {
+        self.timed_calls += calls;
+        self.micros += micros * calls;
+        if keeps_durations {
+            self.durations.get_or_insert_default().record_many(micros, calls);
+        }
+    }
+}
+
+impl SlowCalls {
+    pub fn add_one(&mut self, micros: u64) {
+        self.add(SlowCalls { count: 1, micros, most_micros: micros });
+    }
+
+    pub fn add(&mut self, other: SlowCalls) {
+        self.count += other.count;
+        self.micros += other.micros;
+        self.most_micros = self.most_micros.max(other.most_micros);
+    }
 }
 
 impl Stats {
     #[inline]
     pub fn command(&mut self, id: usize) -> &mut CommandStats {
         if id >= self.commands.len() {
-            self.commands.resize(id + 1, CommandStats::default());
+            self.make_room_for(id);
         }
         &mut self.commands[id]
+    }
+
+    #[cold]
+    fn make_room_for(&mut self, id: usize) {
+        self.commands.resize_with(id + 1, CommandStats::default);
+    }
+
+    #[cold]
+    pub fn count_failure(&mut self, id: usize, error: &[u8]) {
+        self.command(id).failed_calls += 1;
+        self.count_error(error);
     }
 
     pub fn count_error(&mut self, text: &[u8]) {
@@ -55,6 +106,11 @@ impl Stats {
             command.calls += other.calls;
             command.rejected_calls += other.rejected_calls;
             command.failed_calls += other.failed_calls;
+            command.micros += other.micros;
+            command.slow.add(other.slow);
+            if let Some(durations) = &other.durations {
+                command.durations.get_or_insert_default().add(durations);
+            }
         }
     }
 
@@ -84,8 +140,25 @@ impl Default for Durations {
 impl Durations {
     #[inline]
     pub fn record(&mut self, micros: u64) {
-        self.counts.record(micros.min(i64::MAX as u64 / 2)).expect("the histogram grows to fit");
-        (self.sum, self.max) = (self.sum.saturating_add(micros), self.max.max(micros));
+        self.record_many(micros, 1);
+    }
+
+    #[inline]
+    pub fn record_many(&mut self, micros: u64, count: u64) {
+        self.counts.record_n(micros.min(i64::MAX as u64 / 2), count).expect("the histogram grows to fit");
+        (self.sum, self.max) = (self.sum.saturating_add(micros.saturating_mul(count)), self.max.max(micros));
+    }
+
+    /// Each power of two that some came under, with the count of all that were no longer.
+    pub fn cumulative_steps(&self) -> Vec<[u64; 2]> {
+        let (mut steps, mut count) = (Vec::<[u64; 2]>::new(), 0);
+        for value in self.counts.iter_recorded() {
+            let bound = value.value_iterated_to().next_power_of_two();
+            count += value.count_at_value();
+            steps.pop_if(|&mut [last, _]| last == bound);
+            steps.push([bound, count]);
+        }
+        steps
     }
 
     pub fn add(&mut self, other: &Durations) {

@@ -109,13 +109,13 @@ fn select(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 
 /// The library's name and version stay: they describe the program, which has not changed.
 fn reset(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
-    if context.session.is_subscriber() {
+    if context.session.is_subscriber() || context.session.modes.contains(Modes::TRACKING) {
         context.db.exclusive()?;
     }
     context.discard()?;
     context.unsubscribe_from_all();
     context.db.select(0);
-    context.set_mode(Modes::all(), false);
+    context.clear_modes();
     context.session.set_protocol(reply, Protocol::Resp2);
     context.session.log_out(&context.engine.acl);
     context.session.client.profile.lock().name.clear();

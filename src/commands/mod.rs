@@ -7,6 +7,7 @@ mod command;
 mod config;
 mod connection;
 mod databases;
+mod debug;
 mod dump;
 mod expire;
 mod geo;
@@ -15,8 +16,10 @@ mod help;
 mod hyperloglog;
 pub mod info;
 mod keys;
+mod latency;
 mod list;
 mod memory;
+mod monitor;
 mod notify;
 mod object;
 mod persistence;
@@ -31,6 +34,7 @@ mod sorted_set;
 mod stream;
 mod string;
 mod transaction;
+mod unsupported;
 
 use std::sync::LazyLock;
 
@@ -62,11 +66,19 @@ pub static TABLE: LazyLock<CommandTable> = LazyLock::new(|| CommandTable::new(&[
     &memory::FAMILY,
     &process::FAMILY,
     &info::FAMILY,
+    &monitor::FAMILY,
+    &latency::FAMILY,
+    &debug::FAMILY,
     &command::FAMILY,
     &config::FAMILY,
     &acl::FAMILY,
     &persistence::FAMILY,
     &replication::FAMILY,
+    &unsupported::ARRAYS,
+    &unsupported::VECTOR_SETS,
+    &unsupported::HYPERLOGLOG,
+    &unsupported::SERVER,
+    &unsupported::CLUSTER,
 ]));
 
 /// What nearly every family needs.

@@ -1,4 +1,4 @@
-//! The server's clock, and its end.
+//! The server's clock, its version, and its end.
 
 use super::prelude::*;
 use crate::engine::{Deferred, LongRun};
@@ -8,6 +8,8 @@ use crate::storage::Shutdown;
 pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
     row("time", 1, LOADING | STALE | FAST, &[], time)
         .doc("", "Returns the server's Unix time in seconds and microseconds."),
+    row("lolwut", -1, READONLY | FAST, &[], lolwut)
+        .doc("[VERSION version]", "Draws a bell, and names the server's version."),
     server_row("shutdown", -1, ADMIN | NOSCRIPT | LOADING | STALE | NO_MULTI | ALLOW_BUSY, shutdown)
         .doc("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
 ]};
@@ -15,6 +17,15 @@ pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
 fn time(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
     let micros = db.time().micros();
     reply.bulks([micros / 1_000_000, micros % 1_000_000].map(|part| part.to_string()));
+    Ok(())
+}
+
+fn lolwut(_: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    if args.len() >= 2 && args.accept("VERSION") {
+        args.int()?;
+    }
+    let bell = "   .-o-.\n  /     \\\n  |     |\n /_______\\\n     o\n";
+    reply.verbatim(format!("{bell}\nkeybell {}, answering as Redis ver. {}\n", crate::VERSION, crate::REDIS_VERSION));
     Ok(())
 }
 

@@ -70,7 +70,7 @@ settings! {
             "normal 0 0 0 slave 268435456 67108864 60 pubsub 33554432 8388608 60", Own, Works;
         maxmemory_clients: MemoryShare = "0", Own, Unsupported;
         /// Most keys remembered for client-side caching. 0 is no limit.
-        tracking_table_max_keys: usize = "1000000", Int(0, I64), Dormant;
+        tracking_table_max_keys: usize = "1000000", Int(0, I64), Works;
     }
 
     "Security" {
@@ -81,7 +81,7 @@ settings! {
         /// Which clients may change protected settings with CONFIG SET.
         enable_protected_configs: Allowed = "no", Choice, Works, FIXED;
         /// Which clients may run DEBUG.
-        enable_debug_command: Allowed = "no", Choice, Dormant, FIXED;
+        enable_debug_command: Allowed = "no", Choice, Works, FIXED;
         enable_module_command: Allowed = "no", Choice, Dormant, FIXED;
         /// An ACL user: its name, then its rules.
         user: Vec<Vec<Vec<u8>>> = "", Repeated("name rule ..."), Works, UNLISTED;
@@ -192,17 +192,19 @@ settings! {
 
     "Monitoring" {
         /// Microseconds from which a command enters the slow log. -1 turns the log off.
-        slowlog_log_slower_than: i64 = "10000", Int(-1, I64), Dormant;
+        slowlog_log_slower_than: i64 = "10000", Int(-1, I64), Works;
         /// Entries kept in the slow log.
-        slowlog_max_len: usize = "128", Int(0, I64), Dormant;
+        slowlog_max_len: usize = "128", Int(0, I64), Works;
         /// Arguments kept in an entry of the slow log.
-        slowlog_entry_max_argc: usize = "32", Int(2, I32), Dormant;
+        slowlog_entry_max_argc: usize = "32", Int(2, I32), Works;
         /// Bytes kept of each argument in the slow log.
-        slowlog_entry_max_string_len: usize = "128", Int(1, I64), Dormant;
+        slowlog_entry_max_string_len: usize = "128", Int(1, I64), Works;
         /// Milliseconds from which LATENCY records a delay. 0 turns it off.
-        latency_monitor_threshold: u64 = "0", Int(0, I64), Dormant;
-        latency_tracking: bool = "yes", YesNo, Dormant;
-        latency_tracking_info_percentiles: Vec<f64> = "50 99 99.9", ListOf("percentile", checks::percentile), Dormant;
+        latency_monitor_threshold: u64 = "0", Int(0, I64), Works;
+        /// Keep a histogram of each command's durations.
+        latency_tracking: bool = "yes", YesNo, Works;
+        /// The percentiles that `INFO latencystats` shows.
+        latency_tracking_info_percentiles: Vec<f64> = "50 99 99.9", ListOf("percentile", checks::percentile), Works;
         key_memory_histograms: bool = "no", YesNo, Dormant;
     }
 

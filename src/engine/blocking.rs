@@ -3,18 +3,22 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+use super::caching::note_reads;
 use super::row::Handler;
 use super::turn::Request;
-use super::{Attempt, Context, Engine, Modes, Session};
+use super::{Attempt, Command, Context, Engine, Modes, Session};
 use crate::clock::Millis;
 use crate::keyspace::{Caller, Db, Key, Ticket, Wait, Waiter};
 use crate::protocol::{Args, Error, Protocol, Reply, Result};
 
 impl Context<'_, '_> {
-    pub(super) fn block(&mut self, mut wait: Wait, request: &Request, protocol: Protocol) {
+    pub(super) fn block(&mut self, mut wait: Wait, command: &Command, request: &Request, protocol: Protocol) {
         wait.request.get_or_insert_with(|| request.words.iter().copied().collect());
-        wait.caller =
-            Caller { id: self.session.client.id, is_muted: self.session.modes.intersects(Modes::MUTED), tracks: false };
+        wait.caller = Caller { is_muted: self.session.modes.intersects(Modes::MUTED), tracks: self.caches(command) };
+        // It counts when it is answered.
+        self.db.stats().command(command.id).calls -= 1;
         let mailbox = Arc::clone(&self.session.client.mailbox);
         self.session.waiter =
             Some(self.db.enqueue(wait, request.keys.len(), protocol, mailbox, self.session.as_owner()));
@@ -34,11 +38,25 @@ impl Engine {
         let Some(waiter) = &session.waiter else { return Ok(()) };
         let mut db = self.enter(ticket).ok_or(Error::NeedsGate)?;
         db.lock(&waiter.wait.keys.iter().map(Key::new).collect::<Vec<_>>())?;
-        let mut reply = Reply::new(waiter.protocol);
-        reply.null_array();
-        db.answer(waiter, reply.output);
+        self.give_up(&mut db, waiter, None);
         db.commit();
         Ok(())
+    }
+
+    /// Answers a blocked command with null or an error, and says whether it was still waiting. Its keys must be locked.
+    pub fn give_up(&self, db: &mut Db, waiter: &Waiter, error: Option<Error>) -> bool {
+        let mut reply = Reply::new(waiter.protocol);
+        match &error {
+            Some(error) => reply.error(error.text()),
+            None => reply.null_array(),
+        }
+        let was_waiting = db.answer(waiter, reply.output);
+        if was_waiting {
+            let (command, words) = self.request_of(waiter);
+            error.inspect(|error| db.stats().count_failure(command.id, error.text()));
+            self.count_answer(db, waiter, command, &words, 0);
+        }
+        was_waiting
     }
 
     #[inline(never)]
@@ -55,8 +73,8 @@ impl Engine {
     }
 
     fn retry(&self, db: &mut Db, waiter: &Waiter) {
-        let words = waiter.wait.request.as_ref().expect("`block` keeps the request").slices();
-        let command = self.commands.real().find(&words).expect("the request has run before");
+        let ((command, words), started) = (self.request_of(waiter), self.now());
+        let writer = std::mem::replace(&mut db.client, waiter.owner.client);
         let Handler::Data(handler) = command.row.handler else { unreachable!("only data commands wait for keys") };
         let mut reply = Reply::new(waiter.protocol);
         let permission = self.reauthorize(db, waiter, Attempt { command, words: &words });
@@ -72,6 +90,24 @@ impl Engine {
         }
         if db.take_wait().is_none() {
             db.answer(waiter, reply.output);
+            if !is_refused {
+                self.count_answer(db, waiter, command, &words, started.until(self.now()).as_micros() as u64);
+            }
+            if waiter.wait.caller.tracks {
+                note_reads(db, command, &words);
+            }
         }
+        db.client = writer;
+    }
+
+    fn request_of<'w>(&self, waiter: &'w Waiter) -> (&'static Command, SmallVec<[&'w [u8]; 16]>) {
+        let words = waiter.wait.request.as_ref().expect("`block` keeps the request").slices();
+        (self.commands.real().find(&words).expect("the request has run before"), words)
+    }
+
+    fn count_answer(&self, db: &mut Db, waiter: &Waiter, command: &Command, words: &[&[u8]], micros: u64) {
+        db.stats().command(command.id).calls += 1;
+        let client = db.config().is_slow(micros).then(|| self.clients.get(waiter.owner.client)).flatten();
+        self.account(db, client.as_deref(), command, words, micros, 1);
     }
 }

@@ -27,11 +27,18 @@ pub struct Counters {
     pub rejected: AtomicU64,
     pub cut_off_for_input: AtomicU64,
     pub cut_off_for_output: AtomicU64,
+    pub evicted: AtomicU64,
     /// Those cut off for their output while expiry events waited for them.
     pub listeners_cut_off: AtomicU64,
     /// The traffic of clients that have left, less that of all clients before the last reset.
-    bytes_in: AtomicU64,
-    bytes_out: AtomicU64,
+    departed: Mutex<Totals>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub commands: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
 }
 
 /// The ends of a connection.
@@ -60,6 +67,7 @@ pub struct Client {
 /// Written only by the client's own connection.
 #[derive(Default)]
 pub struct Traffic {
+    pub commands: AtomicU64,
     pub bytes_in: AtomicU64,
     pub bytes_out: AtomicU64,
     pub input_waiting: AtomicUsize,
@@ -77,11 +85,11 @@ pub struct Profile {
     pub database: usize,
     pub protocol: Protocol,
     pub last_command: Option<&'static Command>,
-    pub commands: u64,
     /// By `TopicKind`.
     pub subscriptions: [usize; 3],
     /// Commands queued since MULTI.
     pub queued: Option<usize>,
+    pub queued_bytes: usize,
     pub watched: usize,
     pub modes: Modes,
     pub waiter: Option<Arc<Waiter>>,
@@ -96,7 +104,28 @@ pub enum Link {
     Primary,
 }
 
+impl Totals {
+    fn plus(self, other: Totals) -> Totals {
+        Totals {
+            commands: self.commands.wrapping_add(other.commands),
+            bytes_in: self.bytes_in.wrapping_add(other.bytes_in),
+            bytes_out: self.bytes_out.wrapping_add(other.bytes_out),
+        }
+    }
+
+    fn negated(self) -> Totals {
+        let [commands, bytes_in, bytes_out] = [self.commands, self.bytes_in, self.bytes_out].map(u64::wrapping_neg);
+        Totals { commands, bytes_in, bytes_out }
+    }
+}
+
 impl Traffic {
+    pub fn totals(&self) -> Totals {
+        let [commands, bytes_in, bytes_out] =
+            [&self.commands, &self.bytes_in, &self.bytes_out].map(|it| it.load(Relaxed));
+        Totals { commands, bytes_in, bytes_out }
+    }
+
     pub fn waiting_bytes(&self) -> usize {
         self.input_waiting.load(Relaxed) + self.output_waiting.load(Relaxed)
     }
@@ -132,9 +161,10 @@ impl Clients {
     /// Closes a client's connection and forgets it.
     pub fn remove(&self, client: &Client) {
         client.mailbox.close();
-        if self.by_id.lock().remove(&client.id).is_some() {
-            self.counters.bytes_in.fetch_add(client.traffic.bytes_in.load(Relaxed), Relaxed);
-            self.counters.bytes_out.fetch_add(client.traffic.bytes_out.load(Relaxed), Relaxed);
+        let mut by_id = self.by_id.lock();
+        if by_id.remove(&client.id).is_some() {
+            let mut departed = self.counters.departed.lock();
+            *departed = departed.plus(client.traffic.totals());
         }
     }
 
@@ -162,21 +192,19 @@ impl Clients {
         self.by_id.lock().values().map(|client| client.traffic.waiting_bytes()).sum()
     }
 
-    /// Bytes received and sent since the last reset.
-    pub fn traffic(&self) -> (u64, u64) {
-        let departed = (self.counters.bytes_in.load(Relaxed), self.counters.bytes_out.load(Relaxed));
-        self.by_id.lock().values().fold(departed, |(received, sent), client| {
-            let Traffic { bytes_in, bytes_out, .. } = &client.traffic;
-            (received.wrapping_add(bytes_in.load(Relaxed)), sent.wrapping_add(bytes_out.load(Relaxed)))
-        })
+    /// Since the last reset.
+    pub fn totals(&self) -> Totals {
+        let registry = self.by_id.lock();
+        registry.values().fold(*self.counters.departed.lock(), |sum, client| sum.plus(client.traffic.totals()))
     }
 
     pub fn reset_counters(&self) {
-        let (counters, (received, sent)) = (&self.counters, self.traffic());
-        counters.bytes_in.fetch_sub(received, Relaxed);
-        counters.bytes_out.fetch_sub(sent, Relaxed);
-        let Counters { accepted, rejected, cut_off_for_input, cut_off_for_output, listeners_cut_off, .. } = counters;
-        for counter in [accepted, rejected, cut_off_for_input, cut_off_for_output, listeners_cut_off] {
+        let (counters, registry) = (&self.counters, self.by_id.lock());
+        let present = registry.values().fold(Totals::default(), |sum, client| sum.plus(client.traffic.totals()));
+        *counters.departed.lock() = present.negated();
+        let Counters { accepted, rejected, cut_off_for_input, cut_off_for_output, evicted, listeners_cut_off, .. } =
+            counters;
+        for counter in [accepted, rejected, cut_off_for_input, cut_off_for_output, evicted, listeners_cut_off] {
             counter.store(0, Relaxed);
         }
     }

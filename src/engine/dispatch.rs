@@ -1,6 +1,6 @@
 //! One request: admit it, lock its keys, run its handler, and finish the unit of work.
 
-use super::row::{EXCLUSIVE, Handler, LOADING, NO_AUTH, NO_MULTI, NOT_QUEUED, WHILE_SUBSCRIBED, WRITE};
+use super::row::{EXCLUSIVE, Handler, LOADING, NO_AUTH, NO_MULTI, NOT_QUEUED, UNSUPPORTED, WHILE_SUBSCRIBED, WRITE};
 use super::turn::Request;
 use super::{Command, Engine, Session, feeds};
 use crate::acl::Scope;
@@ -37,7 +37,7 @@ impl Context<'_, '_> {
             Ok(command) => command,
             Err(error) => return self.reject(request, error, reply),
         };
-        if self.db.conditions().contains(Conditions::PAUSED) && self.is_held(command) {
+        if self.db.conditions().contains(Conditions::PAUSED) && self.is_held(command, request.words) {
             return Err(Error::NeedsGate);
         }
         if self.db.config().maxmemory > 0 && !self.make_room(command, request.words)? {
@@ -54,15 +54,11 @@ impl Context<'_, '_> {
         }
         self.call_with(command, Args::new(request.words, command.name_words).knowing(request.keys), reply)?;
         if let Some(wait) = self.db.take_wait() {
-            self.block(*wait, request, reply.protocol);
+            self.block(*wait, command, request, reply.protocol);
         }
         self.engine.finish_unit(&mut self.db);
         if self.db.is_exclusive() {
             self.db.set_condition(Conditions::PAUSED, self.engine.is_paused());
-        }
-        if command.row.has(EXCLUSIVE) {
-            // It may have taken long, and a stale clock would make the next time-out short.
-            self.db.set_time(self.engine.now());
         }
         Ok(())
     }
@@ -76,6 +72,7 @@ impl Context<'_, '_> {
     #[inline(always)]
     fn call_with(&mut self, command: &Command, mut args: Args, reply: &mut Reply) -> Result<()> {
         let (words, mark) = (args.request(), reply.mark());
+        let lap = self.start_lap(command, words);
         let admission = if self.db.may_touch_feeds() { feeds::admit(&self.db, command, words) } else { Ok(()) };
         let outcome = match command.row.handler {
             _ if admission.is_err() => admission,
@@ -89,11 +86,12 @@ impl Context<'_, '_> {
                 return Err(error);
             }
             reply.rewind(mark);
-            self.reply_error(&error, reply);
-            self.db.stats().command(command.id).failed_calls += 1;
+            reply.error(error.text());
+            self.db.stats().count_failure(command.id, error.text());
         }
         self.db.stats().command(command.id).calls += 1;
         self.session.commands += 1;
+        self.end_lap(lap, command, words);
         Ok(())
     }
 
@@ -144,8 +142,8 @@ impl Context<'_, '_> {
         if !self.session.is_authenticated() && !row.has(NO_AUTH) {
             return Err(NOT_AUTHENTICATED);
         }
-        if row.has(NO_MULTI) && self.session.transaction.is_open() {
-            return Err(NOT_IN_TRANSACTION);
+        if row.has(NO_MULTI | UNSUPPORTED) && self.session.transaction.is_open() {
+            return Err(if row.has(UNSUPPORTED) { Error::unsupported(row.name) } else { NOT_IN_TRANSACTION });
         }
         self.authorize(command, request.words, Scope::TopLevel)?;
         self.check_storage(command)?;

@@ -63,11 +63,13 @@ impl Context<'_, '_> {
 }
 
 impl Engine {
-    /// Evicts a slice of what commands have left, and says whether more is to do.
+    /// Evicts a slice of what commands have left, of keys and of their readers, and says whether more is to do.
     /// It may wait for the gate, so it is for a thread of its own.
     pub fn evict_slice(&self) -> bool {
         let is_unfinished = self.eviction.is_unfinished.swap(false, Relaxed)
-            && self.in_background(|engine, mut db| Ok(engine.evict(&mut db, SLICE)? == Outcome::Unfinished));
+            && self.in_background(|engine, mut db| {
+                Ok((engine.evict(&mut db, SLICE)? == Outcome::Unfinished) | db.trim_readers())
+            });
         self.eviction.is_unfinished.fetch_or(is_unfinished, Relaxed);
         is_unfinished
     }

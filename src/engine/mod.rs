@@ -3,6 +3,7 @@
 mod access;
 mod blocking;
 mod busy;
+mod caching;
 mod client_line;
 mod clients;
 mod dispatch;
@@ -12,6 +13,7 @@ mod follower;
 mod login;
 mod migration;
 mod modes;
+pub mod observe;
 mod pause;
 mod replay;
 mod roles;
@@ -30,7 +32,7 @@ use tokio::sync::watch;
 
 pub use self::access::Attempt;
 pub use self::busy::{Busy, LongRun, Visitor};
-pub use self::clients::{Client, Clients, Link, Peer, Profile};
+pub use self::clients::{Client, Clients, Link, Peer, Profile, Totals};
 pub use self::dispatch::Context;
 pub use self::eviction::Eviction;
 pub use self::follower::Follower;
@@ -71,6 +73,7 @@ pub struct Engine {
     /// Forty random hexadecimal digits, by which monitors notice a restart.
     pub run_id: String,
     pub eviction: Eviction,
+    pub observers: observe::Observers,
     clock: Clock,
     /// The settings for those outside a turn. Inside one, `Db::config` is free.
     config: watch::Sender<Arc<Config>>,
@@ -103,6 +106,7 @@ impl Engine {
             started: clock(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             eviction: Eviction::default(),
+            observers: observe::Observers::default(),
             clock,
             config: watch::Sender::new(config),
             pauses: watch::Sender::default(),

@@ -25,7 +25,15 @@ bitflags::bitflags! {
 impl Context<'_, '_> {
     pub fn set_mode(&mut self, mode: Modes, is_on: bool) {
         self.session.modes.set(mode, is_on);
+        self.reset_stopwatch(self.db.time());
         self.db.set_condition(Conditions::NO_TOUCH, self.session.modes.contains(Modes::NO_TOUCH));
+    }
+
+    /// For exclusive work, if the client is tracking.
+    pub fn clear_modes(&mut self) {
+        self.stop_tracking();
+        self.engine.observers.monitors.remove(&self.session.client);
+        self.set_mode(Modes::all(), false);
     }
 
     /// Applies the modes to a request whose reply starts at `mark`. For MIGRATE, that is when it finishes.
@@ -45,6 +53,9 @@ impl Context<'_, '_> {
         session.modes.remove(Modes::SKIP_NEXT);
         if !session.transaction.is_open() && !name.starts_with("client|") {
             session.modes.remove(Modes::CACHING);
+        }
+        if session.modes.contains(Modes::TRACKING) && self.db.trim_readers() {
+            self.engine.start_eviction();
         }
     }
 }

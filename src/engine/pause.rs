@@ -7,6 +7,7 @@ use super::row::{MAY_REPLICATE, WRITE};
 use super::{Command, Context, Deferred, Engine};
 use crate::clock::{Millis, NEVER};
 use crate::keyspace::Conditions;
+use crate::script::Flags;
 
 /// Who has asked for a pause. Each lifts only its own.
 #[derive(Clone, Copy)]
@@ -80,10 +81,26 @@ impl Engine {
 impl Context<'_, '_> {
     /// Says whether a pause holds the command back. If so, the session is blocked until it may try again.
     #[cold]
-    pub(super) fn is_held(&mut self, command: &Command) -> bool {
-        let changes_data = command.row.has(WRITE | MAY_REPLICATE)
-            || command.row.name == "exec" && self.session.transaction.holds(WRITE | MAY_REPLICATE);
-        self.wait_out_pause(if changes_data { Hold::Writes } else { Hold::Everything })
+    pub(super) fn is_held(&mut self, command: &Command, words: &[&[u8]]) -> bool {
+        let may_write = match command.row.name {
+            "exec" => self.session.transaction.any(|command, words| self.may_write(command, words)),
+            _ => self.may_write(command, words),
+        };
+        self.wait_out_pause(if may_write { Hold::Writes } else { Hold::Everything })
+    }
+
+    fn may_write(&self, command: &Command, words: &[&[u8]]) -> bool {
+        let (scripts, config) = (&self.engine.scripts, self.db.config());
+        let flags = match command.row.name {
+            "eval" => Flags::of_script(words[1]).ok().map(|(flags, _)| flags),
+            "evalsha" => {
+                let cache = scripts.cache(config);
+                cache.find(words[1]).map(|id| cache.describe(id).1)
+            }
+            "fcall" => scripts.functions(config).find(words[1]).map(|function| function.flags),
+            _ => None,
+        };
+        command.row.has(WRITE | MAY_REPLICATE) && !flags.is_some_and(|flags| flags.contains(Flags::NO_WRITES))
     }
 
     /// Blocks the session while a pause holds `least` or more, and says whether one does.

@@ -154,6 +154,8 @@ bits!(FLAG_NAMES: Flags {
     MAY_NEED_GATE,
     /// It is no write, but may add to the log, so a pause holds it back.
     MAY_REPLICATE,
+    /// Redis has it, and its handler only says that keybell has not.
+    UNSUPPORTED,
     /// Runs at once after MULTI instead of being queued.
     NOT_QUEUED,
     /// A RESP2 subscriber may send it.

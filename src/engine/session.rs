@@ -5,6 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
+use bytes::Buf;
+
+use super::observe::Stopwatch;
 use super::{Client, Command, Context, Engine, Login, Migration, Modes, Peer, Transaction};
 use crate::keyspace::{Ticket, Waiter, Watched};
 use crate::protocol::request::Progress;
@@ -40,6 +43,11 @@ pub struct Session {
     pub(super) waiter: Option<Arc<Waiter>>,
     pub(super) last_command: Option<&'static Command>,
     pub(super) commands: u64,
+    pub(super) stopwatch: Stopwatch,
+    /// MONITOR shows its commands as those of a script.
+    pub(super) is_in_script: bool,
+    /// At most this much of its output is mail.
+    pub unsent_mail: usize,
     /// Of the request that the input ends in the middle of.
     pub(super) progress: Progress,
 }
@@ -77,6 +85,7 @@ impl Engine {
         if session.waiter.is_none()
             && session.migration.is_none()
             && !session.is_subscriber()
+            && !session.modes.intersects(Modes::MONITOR | Modes::TRACKING)
             && session.watched.keys().len() == 0
         {
             return Ok(());
@@ -88,6 +97,7 @@ impl Engine {
         }
         context.finish_migration(&mut Reply::default())?;
         context.unsubscribe_from_all();
+        context.clear_modes();
         context.db.unwatch(&mut context.session.watched);
         self.finish_unit(&mut context.db);
         Ok(())
@@ -115,7 +125,10 @@ impl Session {
 
     #[inline(never)]
     fn open_mail(&mut self, reply: &mut Reply) {
-        if self.client.mailbox.collect(&mut reply.output) {
+        let before = reply.output.remaining();
+        if !self.client.mailbox.collect(&mut reply.output) {
+            self.unsent_mail = self.unsent_mail.min(before) + reply.output.remaining() - before;
+        } else {
             self.waiter = None;
             self.client.profile.lock().waiter = None;
         }
@@ -153,14 +166,16 @@ impl Context<'_, '_> {
     pub fn update_profile(&mut self, protocol: Protocol) {
         let session = &*self.session;
         session.client.traffic.last_active.store(self.db.now(), std::sync::atomic::Ordering::Relaxed);
+        session.client.traffic.commands.store(session.commands, std::sync::atomic::Ordering::Relaxed);
+        session.client.mailbox.set_subscriber(session.is_subscriber());
         let mut profile = session.client.profile.lock();
         profile.database = self.db.index();
         profile.protocol = protocol;
         profile.last_command = session.last_command;
-        profile.commands = session.commands;
         profile.subscriptions = session.subscriptions.each_ref().map(BTreeSet::len);
         profile.queued = session.transaction.queued();
         profile.modes = session.modes;
+        profile.queued_bytes = session.transaction.size();
         profile.watched = session.watched.keys().len();
         profile.is_deferred = session.deferred.is_some();
         profile.waiter.clone_from(&session.waiter);

@@ -87,6 +87,8 @@ impl Context<'_, '_> {
     pub(super) fn take_turn(&mut self, input: &[u8], reply: &mut Reply) -> Turn {
         self.db.select(self.session.database);
         self.db.set_condition(Conditions::NO_TOUCH, self.session.modes.contains(Modes::NO_TOUCH));
+        self.db.client = self.session.client.id;
+        self.reset_stopwatch(self.db.time());
         let mut consumed = 0;
         let next = self.run_windows(input, &mut consumed, reply);
         self.session.database = self.db.index();

@@ -9,8 +9,8 @@ use crate::clock::{Millis, Time};
 use crate::collections::entry::Entry;
 use crate::collections::table::{Probe, Stage, Table};
 use crate::config::Config;
-use crate::protocol::{Error, Result};
-use crate::pubsub::{Hub, TopicKind};
+use crate::protocol::{Error, Reply, Result};
+use crate::pubsub::{Hub, Mailbox, TopicKind};
 use crate::stats::Stats;
 
 /// How many shards a prefetch holds at a time.
@@ -20,6 +20,8 @@ pub struct Db<'a> {
     pub(super) keyspace: &'a Keyspace,
     pub(super) pass: Pass<'a, Globals, Local, Shard>,
     pub(super) index: usize,
+    /// The id of the client whose command is under way, or 0.
+    pub client: u64,
     time: Time,
     now: Millis,
     /// Deadlines before this have passed. It is `now`, except in a replay.
@@ -48,6 +50,7 @@ impl Keyspace {
             keyspace: self,
             pass,
             index: 0,
+            client: 0,
             time,
             now,
             horizon: now,
@@ -124,6 +127,11 @@ impl Db<'_> {
     pub fn hub_mut(&mut self) -> &mut Hub {
         self.post();
         &mut self.pass.globals_mut().hub
+    }
+
+    /// Writes to another client at once.
+    pub fn push_to(&mut self, mailbox: &Arc<Mailbox>, write: impl FnOnce(&mut Reply)) {
+        self.pass.local().1.courier.push(mailbox, self.logged_to, write);
     }
 
     /// Sends a message, and returns how many subscriptions it reaches.
@@ -256,6 +264,7 @@ impl Db<'_> {
         if let Some(end) = self.keyspace.journal.commit(&mut self.pass.local().1.unit) {
             self.logged_to = end;
         }
+        self.post_invalidations();
         // With no shard to release, no later change can overtake the messages, so they may gather until the turn ends.
         if self.pass.has_locks() || self.pass.local().1.courier.is_urgent() {
             self.post();
@@ -272,6 +281,13 @@ impl Db<'_> {
     /// Every thread's counters. For exclusive work.
     pub fn all_stats(&mut self) -> impl Iterator<Item = &mut Stats> {
         self.pass.all_locals().map(|local| &mut local.stats)
+    }
+
+    /// For exclusive work.
+    pub fn total_stats(&mut self) -> Stats {
+        let mut total = Stats::default();
+        self.all_stats().for_each(|stats| total.add(stats));
+        total
     }
 
     /// Starts to load what looking up `keys` will read, and `members` of the large collections at their keys, so

@@ -63,6 +63,7 @@ impl Db<'_> {
         // A key that is overdue expires instead, because somebody may be waiting for that event.
         if let Some(slot) = self.locate(key, Lookup::Quiet) {
             self.stats().evicted_keys += 1;
+            self.invalidate(key, None);
             self.log_aside(&[b"DEL", key.bytes]);
             self.remove_at(key, slot, Event::Evicted);
         }

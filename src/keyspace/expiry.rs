@@ -84,6 +84,7 @@ impl Db<'_> {
         let lateness = deadline.until(self.time());
         self.stats().expiry_lateness.record(lateness.as_micros() as u64);
         self.stats().expired_keys += 1;
+        self.invalidate(key, None);
         self.pass.local().1.changes += 1;
         self.log_aside(&[b"DEL", key.bytes]);
         self.remove_at(key, slot, Event::Expired);

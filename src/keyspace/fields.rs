@@ -127,6 +127,7 @@ impl Db<'_> {
             return Some(slot);
         }
         self.stats().expired_subkeys += names.len() as u64;
+        self.invalidate(key, None);
         self.pass.local().1.changes += 1;
         if self.is_logging() {
             self.log_aside(&[b"HDEL", key.bytes].into_iter().chain(names.iter()).collect::<Vec<_>>());

@@ -20,6 +20,8 @@ mod shard;
 mod sharing;
 mod snapshot;
 mod suspend;
+mod trackers;
+mod tracking;
 mod waiters;
 mod watches;
 mod whole;
@@ -39,6 +41,7 @@ pub use self::position::{Position, StreamId};
 pub use self::read::Lookup;
 pub use self::reclaim::discard;
 pub use self::snapshot::{Frozen, Snapshot, Walk};
+pub use self::trackers::{Scope, Tracker, Trackers};
 pub use self::waiters::{Caller, Owner, Wait, Waiter};
 pub use self::watches::Watched;
 pub use self::whole::Census;
@@ -62,6 +65,7 @@ struct Globals {
     config: Arc<Config>,
     hub: Hub,
     feeds: feeds::Feeds,
+    trackers: Trackers,
 }
 
 /// What a thread has to itself during its turn.
@@ -72,6 +76,7 @@ struct Local {
     changes: u64,
     rng: fastrand::Rng,
     courier: Courier,
+    invalidations: tracking::Invalidations,
     eviction_pool: eviction::Pool,
     /// The log records of the unit of work under way.
     unit: journal::Unit,
@@ -87,7 +92,8 @@ struct Local {
 impl Keyspace {
     /// `threads` is how many threads may run commands at once.
     pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
-        let gate = Gate::new(Globals { config, hub: Hub::default(), feeds: feeds::Feeds::default() }, threads);
+        let (hub, feeds, trackers) = Default::default();
+        let gate = Gate::new(Globals { config, hub, feeds, trackers }, threads);
         Keyspace { gate, alarm: Alarm::default(), journal: Arc::default(), backlog: Arc::default() }
     }
 

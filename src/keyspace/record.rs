@@ -85,9 +85,10 @@ impl Db<'_> {
         }
     }
 
-    /// Tells those who watch the key or wait for it.
+    /// Tells those who watch the key, cache it or wait for it.
     #[inline]
     pub fn disturb(&mut self, key: Key) {
+        self.invalidate(key, Some(self.client));
         if let Some(watches) = &self.pass.shard(shard_of(key)).watches {
             watches.trip(self.index, key.bytes);
         }

@@ -2,7 +2,7 @@
 
 use super::gate::SHARDS;
 use super::snapshot::Debt;
-use super::{Key, waiters::Waiters, watches::Watches};
+use super::{Key, tracking::Readers, waiters::Waiters, watches::Watches};
 use crate::clock::{Millis, NEVER};
 use crate::collections::entry::Entry;
 use crate::collections::table::{Slot, Table};
@@ -14,6 +14,7 @@ pub struct Shard {
     pub stores: Vec<Store>,
     pub watches: Option<Box<Watches>>,
     pub waiters: Option<Box<Waiters>>,
+    pub readers: Option<Box<Readers>>,
 }
 
 #[inline]

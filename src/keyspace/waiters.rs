@@ -31,7 +31,6 @@ pub struct Wait {
 /// The client of a blocked command, as it was when it sent that.
 #[derive(Clone, Copy, Default)]
 pub struct Caller {
-    pub id: u64,
     /// It wants no reply.
     pub is_muted: bool,
     /// It caches what the command reads.
@@ -103,6 +102,10 @@ impl Db<'_> {
     pub fn wait(&mut self, wait: impl FnOnce() -> Wait) -> bool {
         self.wait = self.may_wait.then(|| Box::new(wait()));
         self.may_wait
+    }
+
+    pub fn is_about_to_wait(&self) -> bool {
+        self.wait.is_some()
     }
 
     /// The request of the command that has just run, if it asked to block.

@@ -78,6 +78,7 @@ impl Db<'_> {
     /// Empties some databases. Their keys are freed in the background, and the streams of their feeds come back empty.
     pub fn flush(&mut self, databases: Range<usize>) {
         self.note_flush(&databases);
+        self.invalidate_everything();
         let mut garbage = Vec::new();
         for shard in 0..SHARDS {
             for database in databases.start..databases.end.min(self.pass.shard(shard).stores.len()) {
@@ -94,6 +95,7 @@ impl Db<'_> {
     /// Watches are tripped, and blocked clients are served when the unit is finished.
     pub fn install(&mut self, dataset: Dataset) {
         self.restore_feeds(Vec::new());
+        self.invalidate_everything();
         let mut garbage = Vec::new();
         for (shard, stores) in dataset.shards.into_iter().enumerate() {
             let databases: Vec<_> = (0..stores.len().max(self.pass.shard(shard).stores.len())).collect();
@@ -107,6 +109,7 @@ impl Db<'_> {
     }
 
     pub fn swap(&mut self, first: usize, second: usize) {
+        self.invalidate_everything();
         for index in (0..SHARDS).filter(|_| first != second) {
             self.disturb_present(index, &[first, second]);
             let shard = self.pass.open(index).0;

@@ -43,6 +43,11 @@ impl Error {
         format!("ERR wrong number of arguments for '{command}' command").into()
     }
 
+    #[cold]
+    pub fn unsupported(command: &str) -> Error {
+        format!("ERR {} is not supported by keybell", command.replace('|', " ").to_uppercase()).into()
+    }
+
     pub fn text(&self) -> &[u8] {
         match self {
             Error::Reply(text) => text,

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::{Hub, Mailbox, TopicKind};
 use crate::memory::{self, Exemption};
-use crate::protocol::{Output, Protocol, encode_bulk};
+use crate::protocol::{Output, Protocol, Reply, encode_bulk};
 
 /// From this size on, subscribers share one copy.
 const SHARE_FROM: usize = 8 * 1024;
@@ -61,6 +61,18 @@ impl Courier {
         }
         if !self.answers.is_empty() {
             self.post_answers(logged_to);
+        }
+    }
+
+    /// Posts what is meant for one client alone, in its protocol.
+    pub fn push(&mut self, mailbox: &Arc<Mailbox>, logged_to: u64, write: impl FnOnce(&mut Reply)) {
+        let must_wake = mailbox.post(logged_to, |contents| {
+            let mut reply = Reply { output: std::mem::take(&mut contents.output), protocol: contents.protocol };
+            write(&mut reply);
+            contents.output = reply.output;
+        });
+        if must_wake {
+            self.to_wake.push(Arc::clone(mailbox));
         }
     }
 

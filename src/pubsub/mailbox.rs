@@ -16,6 +16,7 @@ pub struct Mailbox {
     contents: Mutex<Contents>,
     has_mail: AtomicBool,
     closed: AtomicBool,
+    is_subscriber: AtomicBool,
     waker: OnceLock<Waker>,
 }
 
@@ -35,6 +36,15 @@ impl Mailbox {
 
     pub fn set_protocol(&self, protocol: Protocol) {
         self.contents.lock().protocol = protocol;
+    }
+
+    #[inline]
+    pub fn set_subscriber(&self, is_subscriber: bool) {
+        self.is_subscriber.store(is_subscriber, Relaxed);
+    }
+
+    pub fn is_subscriber(&self) -> bool {
+        self.is_subscriber.load(Relaxed)
     }
 
     #[inline]

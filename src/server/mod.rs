@@ -67,7 +67,7 @@ pub fn run(mut config: Config) -> Result<()> {
         let mut failure = keeper::start(Arc::clone(&engine), keeper)?;
         release::start()?;
         replication::start(&engine)?;
-        chores::start(&engine);
+        chores::start(&engine)?;
         tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));
         tokio::spawn(follow_dir(engine.config_changes(), engine.config().dir.clone()));

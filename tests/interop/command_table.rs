@@ -1,6 +1,7 @@
 //! Every row of the command table, but for keybell's own NOTIFY, against the reference's COMMAND INFO and COMMAND DOCS.
 
 use keybell::commands::TABLE;
+use keybell::engine::row::UNSUPPORTED;
 
 use crate::program;
 use crate::support::{Client, Reply, Server};
@@ -10,7 +11,8 @@ fn rows_say_what_the_reference_says() {
     let (ours, reference) = (Server::keybell(&[]), Server::start(program("REDIS"), &["--save", ""]));
     let (mut ours, mut reference) = (ours.client(), reference.client());
     let mut differences = Vec::new();
-    for name in TABLE.all().iter().map(|command| command.row.name).filter(|name| !name.starts_with("notify")) {
+    let supported = TABLE.all().iter().filter(|command| !command.row.has(UNSUPPORTED));
+    for name in supported.map(|command| command.row.name).filter(|name| !name.starts_with("notify")) {
         for ((what, ours), (_, theirs)) in facts(&mut ours, name).into_iter().zip(facts(&mut reference, name)) {
             if ours != theirs {
                 differences.push(format!("{name}, {what}: keybell has {ours:?} and the reference {theirs:?}"));

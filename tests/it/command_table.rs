@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use keybell::commands::TABLE;
+use keybell::engine::Command;
 use keybell::engine::row::*;
 
 use crate::harness::{Harness, show, transcript};
@@ -36,7 +37,8 @@ fn every_row_is_consistent() {
 #[test]
 fn the_manual_lists_the_table() {
     let mut groups: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
-    for command in TABLE.all().iter().filter(|command| !matches!(command.row.handler, Handler::Container)) {
+    let (lacking, present): (Vec<_>, Vec<_>) = TABLE.all().iter().partition(|command| command.row.has(UNSUPPORTED));
+    for command in present.iter().filter(|command| !matches!(command.row.handler, Handler::Container)) {
         let Row { name, syntax, summary, .. } = command.row;
         let usage = format!("{} {syntax}", name.to_uppercase().replace('|', " "));
         let line = format!("| `{}` | {summary} |\n", usage.trim_end().replace('|', r"\|"));
@@ -51,6 +53,16 @@ fn the_manual_lists_the_table() {
         page += &format!("\n## {group}\n\n| Command | What it does |\n| --- | --- |\n");
         page.extend(lines.into_values());
     }
+    page += "\n## Not supported\n\nThese commands of Redis answer with an error that says so. Those for clusters give \
+             the error of a standalone Redis.\n\n| Group | Commands |\n| --- | --- |\n";
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let is_whole = |name: &str| lacking.iter().any(|command| command.row.name == name);
+    for Command { row, family, .. } in &lacking {
+        if !row.name.split_once('|').is_some_and(|(container, _)| is_whole(container)) {
+            groups.entry(family.group).or_default().push(format!("`{}`", row.name.to_uppercase().replace('|', " ")));
+        }
+    }
+    page.extend(groups.iter().map(|(group, names)| format!("| {group} | {} |\n", names.join(", "))));
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &page).expect("write the page");
@@ -102,6 +114,23 @@ fn getkeys_finds_the_keys_of_a_request() {
         a> COMMAND GETKEYS SPUBLISH c m          < -ERR The command has no key arguments
         a> COMMAND GETKEYS nonsense              < -ERR Invalid command specified
         a> COMMAND GETKEYSANDFLAGS RENAME a b    < [[a [RW access delete]] [b [OW update]]]
+        ",
+    );
+}
+
+#[test]
+fn a_command_that_keybell_lacks_says_so_and_spoils_its_transaction() {
+    transcript(
+        "
+        a> VADD k VALUES 1 1 e      < -ERR VADD is not supported by keybell
+        a> MODULE LOAD x.so         < -ERR MODULE LOAD is not supported by keybell
+        a> MODULE LIST              < []
+        a> CLUSTER INFO             < -ERR This instance has cluster support disabled
+        a> READONLY                 < -ERR This instance has cluster support disabled
+        a> MULTI                    < OK
+        a> SET k v                  < QUEUED
+        a> ARSET a 0 v              < -ERR ARSET is not supported by keybell
+        a> EXEC                     < -EXECABORT…
         ",
     );
 }

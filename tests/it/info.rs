@@ -10,7 +10,7 @@ fn sections_come_in_their_own_order_and_once() {
     assert_eq!(titles(&mut server, "INFO cpu SERVER cpu nonsense"), ["Server", "CPU"]);
     let (default, all) = (titles(&mut server, "INFO"), titles(&mut server, "INFO all"));
     assert!(!default.contains(&"Commandstats".into()) && all.contains(&"Commandstats".into()));
-    assert_eq!(titles(&mut server, "INFO default commandstats"), all);
+    assert_eq!(titles(&mut server, "INFO default commandstats latencystats"), all);
 }
 
 #[test]
@@ -51,8 +51,8 @@ fn the_figures_follow_what_happened() {
         ("blocked_clients", "1"),
         ("pubsub_patterns", "1"),
         ("errorstat_ERR", "count=2"),
-        ("cmdstat_get", "calls=2,rejected_calls=1,failed_calls=0"),
-        ("cmdstat_incr", "calls=1,rejected_calls=0,failed_calls=1"),
+        ("cmdstat_get", "calls=2,usec=0,usec_per_call=0.00,rejected_calls=1,failed_calls=0"),
+        ("cmdstat_incr", "calls=1,usec=0,usec_per_call=0.00,rejected_calls=0,failed_calls=1"),
     ] {
         assert_eq!(info.info_field(name), value, "{name}");
     }

@@ -48,7 +48,9 @@ fn a_cache_stays_at_its_limit() {
         figure("used_memory") - figure("mem_not_counted_for_evict")
     };
     assert!((7 * MB..8 * MB + MB / 4).contains(&counted(&mut client)));
-    assert_eq!(client.run("DBSIZE").int(), Some(20_000 - client.figure("evicted_keys") as i64));
+    let info = client.run("INFO stats keyspace");
+    let kept = 20_000 - info.info_field("evicted_keys").parse::<usize>().expect("a number");
+    assert!(info.info_field("db0").starts_with(&format!("keys={kept},")));
     client.run("CONFIG SET maxmemory 3mb");
     wait_until("the cache has shrunk", || client.figure("used_memory") < 3 * MB + MB / 4);
 }

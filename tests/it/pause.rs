@@ -21,6 +21,18 @@ fn a_write_pause_holds_what_would_reach_the_log() {
 }
 
 #[test]
+fn a_script_that_declares_no_writes_runs_during_a_write_pause() {
+    transcript(
+        r##"
+        a> CLIENT PAUSE 100 WRITE                          < OK
+        r> EVAL "#!lua flags=no-writes\nreturn 1" 0        < 1
+        w> EVAL "return 2" 0
+        a> CLIENT UNPAUSE                                  < OK   w< 2
+        "##,
+    );
+}
+
+#[test]
 fn a_full_pause_holds_everything_and_is_never_loosened() {
     transcript(
         "

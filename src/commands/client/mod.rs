@@ -1,6 +1,7 @@
 //! CLIENT: naming one's own connection, and seeing and ending those of others.
 
 mod switches;
+mod tracking;
 
 use super::prelude::*;
 use crate::engine::{Client, Link, Modes};
@@ -43,6 +44,17 @@ pub const FAMILY: Family = Family { group: "connection", categories: category::C
         .doc("<ON | OFF>", "Exempts the connection from `maxmemory-clients`."),
     server_row("client|no-touch", 3, OWN, |context, args, reply| switches::switch(Modes::NO_TOUCH, context, args, reply))
         .doc("<ON | OFF>", "Keeps the connection's commands, except TOUCH, from counting as uses of keys."),
+    server_row("client|tracking", -3, OWN | EXCLUSIVE, tracking::tracking)
+        .doc(
+            "<ON | OFF> [REDIRECT client-id] [PREFIX prefix [PREFIX prefix ...]] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
+            "Has the server tell the connection when a key that it may have cached changes.",
+        ),
+    server_row("client|caching", 3, OWN, tracking::caching)
+        .doc("<YES | NO>", "Says whether the next command's keys are tracked, under OPTIN or OPTOUT."),
+    server_row("client|getredir", 2, OWN, tracking::getredir)
+        .doc("", "Returns the connection that gets this one's invalidations."),
+    server_row("client|trackinginfo", 2, OWN, tracking::trackinginfo)
+        .doc("", "Describes the connection's tracking."),
     help_row("client|help"),
 ]};
 
@@ -165,17 +177,8 @@ fn unblock(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<
     };
     let client = context.engine.clients.get(args.int()? as u64);
     let waiter = client.and_then(|client| client.profile.lock().waiter.clone());
-    let waiter = waiter.filter(|waiter| context.db.is_waiting(waiter));
-    if let Some(waiter) = &waiter {
-        let mut answer = Reply::new(waiter.protocol);
-        if with_error {
-            context.reply_error(&Error::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"), &mut answer);
-        } else {
-            answer.null_array();
-        }
-        context.db.answer(waiter, answer.output);
-    }
-    reply.flag(waiter.is_some());
+    let error = with_error.then_some(Error::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
+    reply.flag(waiter.is_some_and(|waiter| context.engine.give_up(&mut context.db, &waiter, error)));
     Ok(())
 }
 

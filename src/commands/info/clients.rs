@@ -9,6 +9,7 @@ pub fn clients(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add("connected_clients", clients.len());
     report.add("maxclients", db.config().maxclients);
     report.add("blocked_clients", count(&|profile| profile.is_blocked(db)));
+    report.add("tracking_clients", db.trackers().all().len());
     report.add("pubsub_clients", count(&Profile::is_subscriber));
     report.add("watching_clients", count(&|profile| profile.watched > 0));
     let has_deadline = |profile: &Profile| profile.waiter.as_ref().is_some_and(|waiter| waiter.wait.deadline.is_some());

@@ -40,6 +40,7 @@ const SECTIONS: &[Section] = &[
     Section { title: "CPU", is_default: true, write: server::cpu },
     Section { title: "Commandstats", is_default: false, write: stats::commandstats },
     Section { title: "Errorstats", is_default: true, write: stats::errorstats },
+    Section { title: "Latencystats", is_default: false, write: stats::latencystats },
     Section { title: "Cluster", is_default: true, write: server::cluster },
     Section { title: "Feeds", is_default: true, write: feeds::feeds },
     Section { title: "Keyspace", is_default: true, write: keyspace::keyspace },
@@ -55,8 +56,7 @@ struct Sources<'a, 'e> {
 
 /// The figures of the sections that are wanted. For exclusive work.
 pub fn gather(engine: &Engine, db: &mut Db, is_wanted: impl Fn(&Section) -> bool) -> Report {
-    let mut stats = Stats::default();
-    db.all_stats().for_each(|thread| stats.add(thread));
+    let stats = db.total_stats();
     let (mut report, mut sources) = (Report::default(), Sources { engine, db, stats });
     for section in SECTIONS.iter().filter(|section| is_wanted(section)) {
         report.start(section.title);
