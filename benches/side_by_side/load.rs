@@ -1,5 +1,6 @@
 //! Sends traffic, and measures the CPU time that a server spends on it.
 
+use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
 use crate::Figures;
@@ -25,8 +26,14 @@ pub fn fill(server: &Server, line: &str, uses: u64) {
     }
 }
 
-pub fn cpu_per_command(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Figures {
-    let mut load = Load::new(server, traffic, size, options);
+pub fn cpu_per_command<S: Read + Write>(
+    server: &Server,
+    connect: impl Fn() -> Client<S>,
+    traffic: &Traffic,
+    size: u64,
+    options: &Options,
+) -> Figures {
+    let mut load = Load::new(connect, traffic, size, options);
     load.warm_up(server);
     let (started, cpu_before, mut commands) = (Instant::now(), cpu_time(server), 0);
     while started.elapsed() < options.round_time {
@@ -35,20 +42,20 @@ pub fn cpu_per_command(server: &Server, traffic: &Traffic, size: u64, options: &
     vec![("CPU ns per command", (cpu_time(server) - cpu_before).as_nanos() as f64 / commands as f64)]
 }
 
-struct Load {
+struct Load<S> {
     template: Template,
     /// How many times each pipeline holds the template.
     uses: usize,
-    writers: Vec<(Client, Vec<u8>)>,
+    writers: Vec<(Client<S>, Vec<u8>)>,
     active_writers: usize,
-    listeners: Vec<Client>,
+    listeners: Vec<Client<S>>,
     messages_per_use: usize,
 }
 
-impl Load {
-    fn new(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Self {
+impl<S: Read + Write> Load<S> {
+    fn new(connect: impl Fn() -> Client<S>, traffic: &Traffic, size: u64, options: &Options) -> Self {
         let connect = || {
-            let mut client = server.client();
+            let mut client = connect();
             assert!(!client.run(traffic.greeting).is_error());
             assert!(!options.resp3 || !client.run("HELLO 3").is_error());
             client

@@ -14,6 +14,7 @@ mod process;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 mod template;
+mod tls;
 mod workloads;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -86,7 +87,8 @@ impl Stage {
     fn measure(&self, measure: &Measure, options: &Options) -> Figures {
         let Self { server, size, .. } = self;
         match *measure {
-            Measure::Cpu(traffic) => load::cpu_per_command(server, &traffic, *size, options),
+            Measure::Cpu(traffic) => load::cpu_per_command(server, || server.client(), &traffic, *size, options),
+            Measure::CpuOverTls(traffic) => tls::cpu_per_command(server, &traffic, *size, options),
             Measure::Lateness => expiry::lateness(server),
             Measure::MassExpiry => expiry::mass_expiry(server, *size),
             Measure::Memory { payload } => {

@@ -24,6 +24,10 @@ pub const SCENES: &[Scene] = &[
         ("INCR",          cpu("INCR counter:{10000}")),
         ("INCRBYFLOAT",   cpu("INCRBYFLOAT total:{10000} 0.25")),
     ]),
+    scene("tls", MILLION, "SET key:{seq} [32]", &[
+        ("GET",           Measure::CpuOverTls(Traffic { line: "GET key:{i}", ..USUAL })),
+        ("GET, depth 16", Measure::CpuOverTls(Traffic { line: "GET key:{i}", depth: 16, ..USUAL })),
+    ]),
     scene("string-16KB", &[10_000], "SET key:{seq} [16384]", &[
         ("GET, SET", cpu_at_depth(4, "GET key:{i}; SET key:{10000} [16384]")),
     ]),
@@ -147,6 +151,7 @@ type Row = (&'static str, Measure);
 
 pub enum Measure {
     Cpu(Traffic),
+    CpuOverTls(Traffic),
     Lateness,
     MassExpiry,
     /// `payload` is the number of the user's own bytes in one use of the fill.
@@ -182,7 +187,7 @@ impl Scene {
 impl Measure {
     /// Whether it is quick enough to repeat.
     pub fn is_brief(&self) -> bool {
-        matches!(self, Self::Cpu(_))
+        matches!(self, Self::Cpu(_) | Self::CpuOverTls(_))
     }
 }
 

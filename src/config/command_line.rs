@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use clap::{Arg, ArgAction, Command, value_parser};
+use clap::{Arg, ArgAction, Command, ValueHint, value_parser};
 
 use super::document::{Directive, Document, Format};
 use super::load::Loader;
@@ -49,14 +49,15 @@ pub fn from_command_line(args: impl IntoIterator<Item = impl Into<OsString>>) ->
     Ok(config)
 }
 
-fn command() -> Command {
+/// For help and completions.
+pub fn command() -> Command {
     let working = Setting::all().iter().filter(|setting| setting.support == Support::Works);
     Command::new("keybell")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .override_usage("keybell [FILE] [--SETTING VALUE...]... [-]\n       keybell check [--repair] [DIR | FILE] [--SETTING VALUE...]...")
+        .override_usage("keybell [FILE] [--SETTING VALUE...]... [-]\n       keybell TOOL [ARGUMENT]...")
         .after_help(
-            "Options override the file. A final - reads more settings from standard input. A size may end in k, kb, m, \
+            "KEYBELL_PASSWORD or KEYBELL_PASSWORD_FILE overrides the file, and options override both. A final - reads more settings from standard input. A size may end in k, kb, m, \
              mb, g or gb. Redis's other settings are listed in docs/configuration.md.",
         )
         .disable_version_flag(true)
@@ -64,6 +65,7 @@ fn command() -> Command {
         .arg(
             Arg::new("file")
                 .value_name("FILE")
+                .value_hint(ValueHint::FilePath)
                 .value_parser(value_parser!(PathBuf))
                 .help("A redis.conf, or a TOML file whose name ends in .toml"),
         )

@@ -23,7 +23,7 @@ mod tls;
 mod toml_format;
 mod values;
 
-pub use command_line::from_command_line;
+pub use command_line::{command, from_command_line};
 pub use document::decode;
 pub use environment::password_from_environment;
 pub use notify::NotifyFlags;

@@ -104,23 +104,28 @@ settings! {
         dir: PathBuf = ".", Directory, Works, PROTECTED;
         /// The least severe messages that are logged.
         loglevel: LogLevel = "notice", Choice, Works;
-        /// A file to append the log to, in place of standard output.
-        logfile: String = "", Text, Unsupported, FIXED;
+        /// Lines as Redis writes them, or a JSON object on each.
+        log_format: LogFormat = "legacy", Choice, Works, FIXED;
+        /// A file to append the log to, in place of standard output. It may be rotated at any time.
+        logfile: String = "", Text, Works, FIXED;
         /// Run in the background.
-        daemonize: bool = "no", YesNo, Unsupported, FIXED;
+        daemonize: bool = "no", YesNo, Works, FIXED;
         /// A file that holds the process id while the server runs.
-        pidfile: String = "", Text, Dormant, FIXED;
+        pidfile: String = "", Text, Works, FIXED;
         /// The service manager to tell when the server is ready.
-        supervised: Supervised = "no", Choice, Unsupported, FIXED;
+        supervised: Supervised = "no", Choice, Works, FIXED;
         /// The SHUTDOWN options that SIGINT implies.
         shutdown_on_sigint: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Works;
         /// The SHUTDOWN options that SIGTERM implies.
         shutdown_on_sigterm: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Works;
         /// Seconds that a shutdown waits for replicas to catch up.
         shutdown_timeout: u64 = "10", Int(0, I32), Dormant;
-        syslog_enabled: bool = "no", YesNo, Unsupported, FIXED;
-        syslog_ident: String = "redis", Text, Dormant, FIXED;
-        syslog_facility: &'static str = "local0", SYSLOG_FACILITIES, Dormant, FIXED;
+        /// Send the log to syslog as well.
+        syslog_enabled: bool = "no", YesNo, Works, FIXED;
+        /// The name that syslog shows.
+        syslog_ident: String = "redis", Text, Works, FIXED;
+        /// The facility that syslog files it under.
+        syslog_facility: &'static str = "local0", SYSLOG_FACILITIES, Works, FIXED;
         oom_score_adj: &'static str = "no", OneOf(&["no", "yes", "relative", "absolute"]), Unsupported;
         oom_score_adj_values: Vec<i32> = "0 200 800",
             Then(ListOf("score", checks::oom_score), checks::oom_scores), Dormant;
@@ -191,6 +196,10 @@ settings! {
     }
 
     "Monitoring" {
+        /// TCP port for Prometheus's `/metrics` and the `/ready` check, over HTTP with no password. 0 turns it off.
+        metrics_port: u16 = "0", PORT, Works;
+        /// Addresses for that port, if they are not those of `bind`.
+        metrics_bind: Vec<String> = "", Then(ListOf("address", checks::address), checks::bind), Works;
         /// Microseconds from which a command enters the slow log. -1 turns the log off.
         slowlog_log_slower_than: i64 = "10000", Int(-1, I64), Works;
         /// Entries kept in the slow log.
@@ -222,7 +231,8 @@ settings! {
         tls_ca_cert_dir: String = "", Text, Works;
         /// Whether a client must show a certificate.
         tls_auth_clients: TlsAuthClients = "yes", Choice, Works;
-        tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Dormant;
+        /// With `CN`, a client is logged in as the user that its certificate's common name names.
+        tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Works;
         /// The certificate chain for outgoing connections, if it is not the server's.
         tls_client_cert_file: String = "", Text, Works;
         /// Its private key.

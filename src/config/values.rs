@@ -16,6 +16,11 @@ choice! {
 }
 
 choice! {
+    /// The shape of a line of the log.
+    LogFormat { Legacy = "legacy", Json = "json" }
+}
+
+choice! {
     /// Which clients may do something dangerous: none, all, or those on loopback and the Unix socket.
     Allowed { No = "no", Yes = "yes", Local = "local" }
 }
@@ -59,7 +64,7 @@ choice! {
 
 choice! {
     /// The service manager that is told when the server is ready.
-    Supervised { Upstart = "upstart", Systemd = "systemd", Auto = "auto", No = "no" }
+    Supervised { Systemd = "systemd", Auto = "auto", No = "no" }
 }
 
 choice! {

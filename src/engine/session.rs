@@ -18,8 +18,9 @@ use crate::replication::Handshake;
 const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
 const PROTECTED: Error = Error::new(
     "DENIED keybell is running in protected mode: it has no password, so it accepts connections only from its own \
-     machine. To let others in, either set a password (--requirepass, or CONFIG SET requirepass from that machine), \
-     or, if the network is trusted, turn the mode off (--protected-mode no, or CONFIG SET protected-mode no).",
+     machine. To let others in, either set a password (KEYBELL_PASSWORD, --requirepass, or CONFIG SET requirepass \
+     from that machine), or, if the network is trusted, turn the mode off (--protected-mode no, or CONFIG SET \
+     protected-mode no).",
 );
 
 #[derive(Default)]
@@ -63,16 +64,24 @@ pub struct Deferred {
 pub type Answer = Box<dyn FnOnce(&mut Reply) + Send>;
 
 impl Engine {
+    /// Whether only local clients are let in.
+    pub fn is_protected(&self) -> bool {
+        self.config().protected_mode && self.acl.users().default_user().takes_any_password
+    }
+
     /// Admits a connection, or gives the error to send before closing it.
     pub fn connect(&self, peer: Peer) -> Result<Session> {
         let config = self.config();
-        if config.protected_mode && self.acl.users().default_user().takes_any_password && !peer.is_local {
+        if !peer.is_local && self.is_protected() {
             self.clients.counters.rejected.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             return Err(PROTECTED);
         }
         let client = self.clients.admit(peer, self.now().millis(), config.maxclients).ok_or(TOO_MANY_CLIENTS)?;
         let mut session = Session { client, ..Session::default() };
         session.log_out(&self.acl);
+        if let Some(name) = session.client.peer.certificate_name.clone() {
+            self.log_in_by_certificate(&mut session, &name);
+        }
         Ok(session)
     }
 

@@ -43,7 +43,7 @@ pub fn read_ziplist(ziplist: &[u8], mut visit: impl FnMut(Item)) -> Result<()> {
         });
         count += 1;
     }
-    require(rest.len() == 0 && (claimed == u16::MAX || count == claimed.into()), DAMAGED)
+    require(rest.len() == 0 && (claimed == u16::MAX || count == usize::from(claimed)), DAMAGED)
 }
 
 /// `count | length, name, length, spare length, value, spare bytes | ... | 0xff`
@@ -58,7 +58,7 @@ pub fn read_zipmap(zipmap: &[u8], mut visit: impl FnMut(Item)) -> Result<()> {
         rest.bytes(spare.into())?;
         count += 1;
     }
-    require(rest.len() == 0 && (claimed >= LONG || count == claimed.into()), DAMAGED)
+    require(rest.len() == 0 && (claimed >= LONG || count == usize::from(claimed)), DAMAGED)
 }
 
 /// `None` at the end of the sequence.

@@ -63,7 +63,9 @@ impl<'a> Reader<'a> {
                 Item::Bytes(rest.bytes(len as usize)?)
             }
             tag @ 0xf1..=0xf4 => Item::Integer(rest.integer(INTEGERS[usize::from(tag - 0xf1)].1)?),
-            END if rest.len() == 0 && (self.claimed == MANY || self.count == self.claimed.into()) => return Ok(None),
+            END if rest.len() == 0 && (self.claimed == MANY || self.count == usize::from(self.claimed)) => {
+                return Ok(None);
+            }
             _ => return Err(Cause::Damaged(DAMAGED)),
         };
         // Older versions put a zero before a length that only just fits its bytes, such as 16,383.

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+use sd_notify::NotifyState;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 use tracing::{info, warn};
 
 use super::tls::Handshakes;
-use super::{connection, sockets};
+use super::{connection, metrics, service, sockets};
 use crate::config::Config;
 use crate::engine::{Engine, Peer};
 
@@ -35,7 +36,7 @@ pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
     ports.follow(&config, false)?;
     let unix_path = (!config.unixsocket.is_empty()).then(|| std::path::absolute(&config.unixsocket)).transpose()?;
     ensure!(
-        !ports.open.is_empty() || unix_path.is_some(),
+        ports.open.iter().any(|listener| listener.endpoint.service != Service::Metrics) || unix_path.is_some(),
         "there is nothing to listen on: check port, tls-port, bind and unixsocket"
     );
     if let Some(path) = &unix_path {
@@ -51,13 +52,20 @@ pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
             }
         });
     }
+    if ports.open.iter().any(Listener::is_open_to_others) && engine.is_protected() {
+        warn!(
+            "Protected mode refuses clients from other machines and containers. To let them in, set a password \
+             (KEYBELL_PASSWORD or --requirepass), or, if the network is trusted, give --protected-mode no"
+        );
+    }
     let ports = Mutex::new(ports);
     engine.on_new_settings(move |config| ports.lock().change(config));
     Ok(Listeners { unix_path })
 }
 
-/// Logs the lines that people's tools wait for.
+/// Logs the lines that people's tools wait for, and tells the service manager.
 pub fn announce(config: &Config) {
+    service::notify(config, NotifyState::Ready);
     if config.port != 0 {
         info!(port = config.port, "Ready to accept connections tcp");
     }
@@ -101,6 +109,7 @@ struct Endpoint {
 enum Service {
     Plain,
     Tls,
+    Metrics,
 }
 
 /// Dropping it closes the socket at once, so that the port can be bound again.
@@ -147,9 +156,12 @@ impl Ports {
 
 fn endpoints(config: &Config) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
-    for (service, addresses, port) in
-        [(Service::Plain, &config.bind, config.port), (Service::Tls, &config.bind, config.tls_port)]
-    {
+    let metrics_bind = if config.metrics_bind.is_empty() { &config.bind } else { &config.metrics_bind };
+    for (service, addresses, port) in [
+        (Service::Plain, &config.bind, config.port),
+        (Service::Tls, &config.bind, config.tls_port),
+        (Service::Metrics, metrics_bind, config.metrics_port),
+    ] {
         let addresses = addresses.iter().filter(|_| port != 0).cloned();
         endpoints.extend(addresses.map(|address| Endpoint { service, address, port }));
     }
@@ -165,7 +177,9 @@ impl Listener {
             if is_pending {
                 drop(settings.changed().await);
             }
-            answering(&engine).await;
+            if endpoint.service != Service::Metrics {
+                answering(&engine).await;
+            }
             loop {
                 let (peer, stream) = accept(|cx| {
                     let (stream, address) =
@@ -177,6 +191,11 @@ impl Listener {
             }
         });
         Ok(Listener { endpoint, socket, task: task.abort_handle() })
+    }
+
+    fn is_open_to_others(&self) -> bool {
+        let address = self.socket.lock().as_ref().and_then(|socket| socket.local_addr().ok());
+        self.endpoint.service != Service::Metrics && address.is_some_and(|address| !address.ip().is_loopback())
     }
 }
 
@@ -193,6 +212,7 @@ fn admission(service: Service, engine: Arc<Engine>) -> io::Result<Box<dyn FnMut(
         Service::Plain => {
             Box::new(move |stream, peer| _ = tokio::spawn(connection::serve(Arc::clone(&engine), stream, peer)))
         }
+        Service::Metrics => Box::new(move |stream, _| metrics::serve(Arc::clone(&engine), stream)),
         Service::Tls => {
             let mut handshakes = Handshakes::new()?;
             Box::new(move |stream, peer| handshakes.start(&engine, stream, peer))

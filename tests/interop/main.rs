@@ -9,9 +9,11 @@ mod acl;
 mod clients;
 mod command_table;
 mod generated;
+mod metrics;
 mod rdb;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod tls;
 
 use std::env;
 use std::path::PathBuf;

@@ -142,6 +142,15 @@ impl<S: Read + Write> Client<S> {
     }
 }
 
+/// The status and body of the answer to a request such as `GET /metrics`.
+pub fn http(port: u16, request: &str) -> (u16, String) {
+    let (mut client, mut response) = (Client::connect(port), String::new());
+    client.send_raw(format!("{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes());
+    client.socket.read_to_string(&mut response).expect("read a response");
+    let (head, body) = response.split_once("\r\n\r\n").expect("a head");
+    (head.split(' ').nth(1).and_then(|status| status.parse().ok()).expect("a status"), body.into())
+}
+
 /// Appends one request to a pipeline.
 pub fn encode(pipeline: &mut Vec<u8>, args: &[impl AsRef<[u8]>]) {
     let args: Vec<_> = args.iter().map(|arg| BorrowedFrame::BulkString(arg.as_ref())).collect();

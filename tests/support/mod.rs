@@ -7,7 +7,9 @@ mod client;
 mod reply;
 mod server;
 pub mod syntax;
+mod tls;
 
-pub use client::{Client, encode};
+pub use client::{Client, encode, http};
 pub use reply::Reply;
 pub use server::{Server, scratch_dir, wait_until};
+pub use tls::{Authority, TlsClient};

@@ -29,6 +29,13 @@ impl Server {
         std::env::var_os("KEYBELL").map_or_else(|| env!("CARGO_BIN_EXE_keybell").into(), PathBuf::from)
     }
 
+    /// keybell with these arguments and no others.
+    pub fn tool(args: &[&str]) -> Command {
+        let mut command = Command::new(path::absolute(Self::keybell_binary()).expect("a path"));
+        command.args(args);
+        command
+    }
+
     pub fn keybell(args: &[&str]) -> Self {
         Self::start(Self::keybell_binary(), args)
     }
@@ -70,6 +77,15 @@ impl Server {
         Client::connect(self.port)
     }
 
+    /// Sets `tls-port` or the like to a free port.
+    pub fn open_port(&self, setting: &str) -> u16 {
+        let mut client = self.client();
+        // Another process can take a port between our probe and the server's bind.
+        let mut ports = std::iter::repeat_with(free_port).take(5);
+        let port = ports.find(|port| !client.run(&format!("CONFIG SET {setting} {port}")).is_error());
+        port.unwrap_or_else(|| panic!("cannot set {setting}:\n{}", self.log()))
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
@@ -83,8 +99,7 @@ impl Server {
         // A bare name is left for the search of PATH; any other must survive the change of directory.
         let binary = if binary.is_file() { path::absolute(binary).expect("a path") } else { binary.to_owned() };
         let log = File::create(dir.path().join(LOG)).expect("create the log");
-        let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-        let port = probe.and_then(|listener| listener.local_addr()).expect("find a free port").port();
+        let port = free_port();
         let process = Command::new(&binary)
             .args(args)
             .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"])
@@ -121,6 +136,11 @@ impl Drop for Server {
 
 pub fn scratch_dir() -> Arc<TempDir> {
     Arc::new(TempDir::new().expect("make a scratch directory"))
+}
+
+fn free_port() -> u16 {
+    let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    probe.and_then(|listener| listener.local_addr()).expect("find a free port").port()
 }
 
 /// Polls for something that another process brings about.

@@ -1,8 +1,8 @@
 //! Which peers are accepted. As in Redis, the authority decides: host names are not compared.
 //!
 //! rustls checks chains. It turns away two kinds of certificate that OpenSSL's commands make by default, and that
-//! Redis installations are therefore full of. Those are checked here: a trusted self-signed certificate that a peer
-//! shows as its own, and a version 1 certificate that a trusted authority has signed.
+//! Redis installations are therefore full of. Those are checked here: a certificate that is itself trusted, as a
+//! self-signed one is, and a version 1 certificate that a trusted authority has signed.
 
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ impl Trust {
         verify_chain: impl FnOnce() -> Result<(), Error>,
     ) -> Result<(), Error> {
         let Some(leaf) = Certificate::parse(der) else { return verify_chain() };
-        let is_trusted_itself = leaf.issuer == leaf.subject && self.authorities.contains(der);
+        let is_trusted_itself = self.authorities.contains(der);
         if !is_trusted_itself && !leaf.is_version_1 {
             verify_chain()
         } else if !is_trusted_itself && !self.has_signed(&leaf) {
