@@ -32,12 +32,12 @@ pub fn lateness(server: &Server) -> Figures {
     }
     let mut late: Vec<_> = seen.values().copied().collect();
     late.resize(TIMERS, f64::INFINITY);
+    [percentiles(late), vec![("of 2,000 not seen", (TIMERS - seen.len()) as f64)]].concat()
+}
+
+pub fn percentiles(mut late: Vec<f64>) -> Figures {
     late.sort_by(f64::total_cmp);
-    vec![
-        ("ms late, median", late[TIMERS / 2]),
-        ("ms late, 99th percentile", late[TIMERS * 99 / 100]),
-        ("of 2,000 not seen", (TIMERS - seen.len()) as f64),
-    ]
+    vec![("ms late, median", late[late.len() / 2]), ("ms late, 99th percentile", late[late.len() * 99 / 100])]
 }
 
 /// Gives `keys` keys one deadline, and sends a GET each millisecond while they expire.
@@ -73,6 +73,6 @@ fn listen(server: &Server) -> Client {
     listener
 }
 
-fn now_ms() -> f64 {
+pub fn now_ms() -> f64 {
     UNIX_EPOCH.elapsed().expect("the clock is set").as_secs_f64() * 1000.0
 }

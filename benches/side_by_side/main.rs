@@ -8,6 +8,7 @@
 //! best figure of the other servers over that of the first. [`workloads`] lists what is measured.
 
 mod expiry;
+mod feeds;
 mod load;
 mod options;
 mod process;
@@ -90,6 +91,9 @@ impl Stage {
             Measure::Cpu(traffic) => load::cpu_per_command(server, || server.client(), &traffic, *size, options),
             Measure::CpuOverTls(traffic) => tls::cpu_per_command(server, &traffic, *size, options),
             Measure::Lateness => expiry::lateness(server),
+            Measure::FeedLateness => feeds::lateness(server, *size),
+            Measure::FeedThroughput => feeds::throughput(server, *size),
+            Measure::IdleRules(traffic) => feeds::idle_rules(server, &traffic, *size, options),
             Measure::MassExpiry => expiry::mass_expiry(server, *size),
             Measure::Memory { payload } => {
                 let growth = process::settled_resident_bytes(server).saturating_sub(self.resident_when_empty);
@@ -121,7 +125,8 @@ fn print_row(name: &str, servers: &[Option<Figures>]) -> bool {
         let values: Vec<_> = servers.iter().map(|figures| Some(figures.as_ref()?[index].1)).collect();
         let best_peer = values[1..].iter().flatten().copied().reduce(f64::min);
         let ahead = values[0].zip(best_peer).map(|(own, peer)| peer / own).filter(|ratio| ratio.is_finite());
-        let cells: Vec<_> = values.iter().map(|value| value.map_or("failed".into(), |v| format!("{v:.1}"))).collect();
+        let show = |value: f64| if value.is_nan() { String::new() } else { format!("{value:.1}") };
+        let cells: Vec<_> = values.iter().map(|value| value.map_or("failed".into(), show)).collect();
         let ahead = ahead.map_or(String::new(), |ratio| format!("{ratio:.2}x"));
         println!("| {name} | {label} | {} | {ahead} |", cells.join(" | "));
     }

@@ -5,6 +5,7 @@
 const EVERY_SIZE: &[u64] = &[10, 10_000, 1_000_000];
 const MILLION: &[u64] = &[1_000_000];
 const ALL_EVENTS: &[&str] = &["--notify-keyspace-events", "KEA"];
+const LOG: &[&str] = &["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"];
 const EXPIRY_EVENTS: &[&str] = &["--notify-keyspace-events", "Ex"];
 
 #[rustfmt::skip]
@@ -121,6 +122,13 @@ pub const SCENES: &[Scene] = &[
     scene("expiry", MILLION, "", &[
         ("all at once", Measure::MassExpiry),
     ]).with_flags(EXPIRY_EVENTS),
+    scene("feed", MILLION, "", &[
+        ("timers",                 Measure::FeedLateness),
+        ("set, take, acknowledge", Measure::FeedThroughput),
+    ]).with_flags(LOG),
+    scene("feed", &[100_000], "SET key:{seq} [32]", &[
+        ("SET with 100 idle rules", Measure::IdleRules(Traffic { line: "SET key:{i} [32]", ..USUAL })),
+    ]).with_flags(LOG),
 
     // A key or member such as `key:{seq}` has 16 bytes, and a score 8.
     scene("memory", MILLION, "SET key:{seq} [32]",                &[("strings", memory(16 + 32))]),
@@ -154,6 +162,9 @@ pub enum Measure {
     CpuOverTls(Traffic),
     Lateness,
     MassExpiry,
+    FeedLateness,
+    FeedThroughput,
+    IdleRules(Traffic),
     /// `payload` is the number of the user's own bytes in one use of the fill.
     Memory {
         payload: u64,
@@ -187,7 +198,7 @@ impl Scene {
 impl Measure {
     /// Whether it is quick enough to repeat.
     pub fn is_brief(&self) -> bool {
-        matches!(self, Self::Cpu(_) | Self::CpuOverTls(_))
+        matches!(self, Self::Cpu(_) | Self::CpuOverTls(_) | Self::IdleRules(_))
     }
 }
 

@@ -20,6 +20,7 @@ mod sockets;
 mod timers;
 mod tls;
 mod tools;
+mod watch;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -28,7 +29,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
+use tokio::sync::watch::Receiver;
 use tracing::{error, info, warn};
 
 use self::service::{Daemon, PidFile};
@@ -134,7 +135,7 @@ fn abort_on_panic() {
 }
 
 /// Keeps the working directory at `dir`. It lags a moment, so data files are named from `dir` itself.
-async fn follow_dir(mut config: watch::Receiver<Arc<Config>>, mut current: PathBuf) {
+async fn follow_dir(mut config: Receiver<Arc<Config>>, mut current: PathBuf) {
     while let Ok(dir) = config.wait_for(|config| config.dir != current).await.map(|config| config.dir.clone()) {
         if let Err(error) = std::env::set_current_dir(&dir) {
             warn!(?dir, %error, "Cannot change the working directory");

@@ -8,7 +8,7 @@ use clap::{ArgMatches, Command, ValueHint, arg, value_parser};
 use clap_complete::Shell;
 
 use super::check::check;
-use super::ping;
+use super::{ping, watch};
 use crate::config;
 
 type Tool = (Command, fn(&ArgMatches) -> Result<()>);
@@ -23,6 +23,7 @@ fn tools() -> Vec<Tool> {
         .arg(arg!(<SHELL>).value_parser(value_parser!(Shell)));
     vec![
         (ping::command(), ping::run),
+        (watch::command(), watch::run),
         // Settings are beyond clap, so `main` hands it its arguments unread.
         (check, |_| unreachable!()),
         (completions, print_completions),

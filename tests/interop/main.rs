@@ -8,6 +8,7 @@
 mod acl;
 mod clients;
 mod command_table;
+mod feeds;
 mod generated;
 mod metrics;
 mod rdb;

@@ -81,6 +81,10 @@ impl Events {
         self.0 & 1 << event.in_feeds() as u32 != 0
     }
 
+    pub fn iter(self) -> impl Iterator<Item = Event> {
+        nameable().filter(move |&event| self.contains(event))
+    }
+
     pub(super) fn union(self, other: Events) -> Events {
         Events(self.0 | other.0)
     }
@@ -94,7 +98,7 @@ impl Events {
         Events::of(nameable().filter(|event| NotifyFlags::ALL.contains(event.class())))
     }
 
-    fn parse(list: &[u8]) -> Result<Events> {
+    pub fn parse(list: &[u8]) -> Result<Events> {
         list.split(|&byte| byte == b',').try_fold(Events::default(), |events, name| {
             let named = nameable().find(|event| event.name().as_bytes().eq_ignore_ascii_case(name));
             let unknown = || {
@@ -110,7 +114,7 @@ impl Display for Events {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let all = Events::class_a();
         let (star, rest) = if self.union(all) == *self { (Some("*"), Events(self.0 & !all.0)) } else { (None, *self) };
-        let mut names: Vec<_> = nameable().filter(|&event| rest.contains(event)).map(Event::name).chain(star).collect();
+        let mut names: Vec<_> = rest.iter().map(Event::name).chain(star).collect();
         names.sort_unstable();
         out.write_str(&names.join(","))
     }

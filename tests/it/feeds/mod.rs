@@ -2,7 +2,10 @@
 
 mod bounds;
 mod entries;
+mod process;
 mod rules;
+mod simulation;
+mod watch;
 
 use crate::harness::{Harness, show};
 use crate::support::Reply;
