@@ -1,5 +1,7 @@
 //! The rules that single settings add to their general syntax.
 
+use std::net::IpAddr;
+
 use super::syntax::{Parsed, Syntax, Text, from_text};
 
 pub fn address(word: &[u8]) -> Parsed<String> {
@@ -9,6 +11,11 @@ pub fn address(word: &[u8]) -> Parsed<String> {
 pub fn bind(addresses: Vec<String>) -> Parsed<Vec<String>> {
     require(addresses.len() <= 16, "Too many bind addresses specified.")?;
     Ok(addresses)
+}
+
+pub fn source_address(address: String) -> Parsed<String> {
+    require(address.is_empty() || address.parse::<IpAddr>().is_ok(), "bind-source-addr must be an IP address")?;
+    Ok(address)
 }
 
 pub fn dbfilename(name: String) -> Parsed<String> {

@@ -302,7 +302,8 @@ settings! {
         repl_rdb_channel: bool = "yes", YesNo, NoEffect, HIDDEN;
         rdb_del_sync_files: bool = "no", YesNo, NoEffect;
         propagation_error_behavior: &'static str = "ignore", OneOf(&["ignore", "panic", "panic-on-replicas"]), Dormant;
-        bind_source_addr: String = "", Text, Dormant;
+        /// The address that a replica connects from. Empty lets the system choose.
+        bind_source_addr: String = "", Then(Text, checks::source_address), Works;
     }
 
     "Cluster" {

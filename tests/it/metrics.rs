@@ -1,6 +1,8 @@
 //! The metrics port.
 
-use crate::support::{Client, Server, http};
+use std::collections::BTreeSet;
+
+use crate::support::{Client, Server, http, wait_until};
 
 #[test]
 fn metrics_show_the_counters_of_info_and_no_data() {
@@ -37,4 +39,38 @@ fn the_port_answers_only_its_two_pages_whatever_other_peers_do() {
     assert_eq!(http(port, "HEAD /ready"), (200, String::new()));
     assert_eq!([http(port, "GET /").0, http(port, "POST /metrics").0], [404, 405]);
     assert_eq!(server.client().run("DBSIZE").int(), Some(0));
+}
+
+#[test]
+fn lateness_is_a_histogram_and_each_feed_has_its_backlog() {
+    let server = Server::keybell(&[]);
+    let (mut client, port) = (server.client(), server.open_port("metrics-port"));
+    client.run_all(["NOTIFY CREATE timeouts", "SET a 1 PX 1", "SET b 2 PX 1"].map(String::from));
+    let page = || http(port, "GET /metrics").1;
+    wait_until("both have expired", || page().contains(r#"keybell_feed_backlog_entries{db="0",stream="timeouts"} 2"#));
+    let page = page();
+    assert!(page.contains("keybell_expiry_lateness_seconds_bucket{le=\"0.1\"} "), "{page}");
+    assert!(page.contains("keybell_expiry_lateness_seconds_bucket{le=\"+Inf\"} 2\n"), "{page}");
+}
+
+/// A field that INFO has renamed would otherwise vanish from the page in silence.
+#[test]
+fn the_manual_and_the_alert_rules_name_just_the_metrics_that_exist() {
+    let primary = Server::keybell(&["--repl-diskless-sync-delay", "0"]);
+    primary.client().run_all(["NOTIFY CREATE timeouts", "SET k v"].map(String::from));
+    primary.client().run("INCR k");
+    let replica = Server::keybell(&[]);
+    let ports = [&primary, &replica].map(|server| server.open_port("metrics-port"));
+    replica.client().run(&format!("REPLICAOF 127.0.0.1 {}", primary.port));
+    wait_until("it follows", || http(ports[1], "GET /metrics").1.contains("keybell_primary_link_up 1"));
+    assert_eq!(http(ports[1], "GET /ready").0, 200);
+
+    let names = |text: &str| -> BTreeSet<String> {
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("keybell_"));
+        words.map(|word| word.trim_end_matches("_bucket").into()).collect()
+    };
+    let pages = ports.map(|port| http(port, "GET /metrics").1).concat();
+    let shown = names(&pages.lines().filter(|line| line.starts_with("# TYPE")).collect::<Vec<_>>().join(" "));
+    assert_eq!(shown, names(include_str!("../../docs/metrics.md")));
+    assert!(names(include_str!("../../deploy/alerts.yml")).is_subset(&shown));
 }

@@ -158,3 +158,12 @@ fn completions_and_help_name_the_tools_and_the_settings() {
     }
     assert!(text(&Server::tool(&["check", "--help"]).output().unwrap().stdout).contains("--repair"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_replica_connects_from_its_source_address() {
+    let primary = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = primary.local_addr().unwrap().port().to_string();
+    let _replica = Server::keybell(&["--bind-source-addr", "127.0.0.2", "--replicaof", "127.0.0.1", &port]);
+    assert_eq!(primary.accept().unwrap().1.ip().to_string(), "127.0.0.2");
+}

@@ -6,7 +6,7 @@ use std::net::Shutdown;
 
 use rustls::{CipherSuite, HandshakeKind, ProtocolVersion};
 
-use crate::support::{Authority, Client, Reply, Server, TlsClient, encode};
+use crate::support::{Authority, Client, Reply, Server, TlsClient, encode, wait_until};
 
 /// A server with certificates, and its TLS port.
 fn start(authority: &Authority, settings: &[&str]) -> (Server, u16) {
@@ -191,4 +191,19 @@ fn a_certificate_logs_its_client_in_as_the_user_that_it_names() {
     assert!(who("client").starts_with("NOAUTH"));
     assert_eq!(operator.run("CONFIG SET tls-auth-clients-user CN"), Reply::ok());
     assert!(who("client") == "client" && who("nobody").starts_with("NOAUTH"));
+}
+
+#[test]
+fn a_replica_follows_its_primary_over_tls() {
+    let authority = Authority::default();
+    let (primary, port) = start(&authority, &["--repl-diskless-sync-delay", "0"]);
+    let (replica, _) = start(&authority, &["--tls-replication", "yes"]);
+    let (mut writer, mut reader) = (primary.client(), replica.client());
+    writer.run("SETRANGE before 3000000 x");
+    reader.run(&format!("REPLICAOF 127.0.0.1 {port}"));
+    wait_until("the data has been copied", || reader.run("STRLEN before") == Reply::Int(3_000_001));
+    // More than the sockets hold, so that the end of it must be flushed.
+    writer.call(&["SET", "after", &"x".repeat(12_000_000)]);
+    assert_eq!(writer.run("WAIT 1 50000"), Reply::Int(1));
+    assert_eq!(reader.run("STRLEN after"), Reply::Int(12_000_000));
 }

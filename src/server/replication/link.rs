@@ -88,7 +88,7 @@ impl<'a> Term<'a> {
 impl<'a> Link<'a> {
     pub fn open(term: &'a Term<'a>) -> io::Result<Link<'a>> {
         let (engine, config, Primary { host, port }) = (term.engine, term.engine.config(), &term.primary);
-        let connecting = dial::connect(host, *port, config.tls.as_ref().filter(|_| config.tls_replication));
+        let connecting = dial::connect_to_primary(host, *port, &config);
         let stream = term.wait(term.timeout(), connecting)?.ok_or_else(silent)?;
         let peer = Peer { address: format!("{host}:{port}"), fd: -1, ..Peer::default() };
         let client = engine.clients.admit(peer, engine.now().millis(), usize::MAX).expect("there is no limit");
