@@ -129,7 +129,7 @@ fn dryrun(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<(
         return Err(Error::arity(command.row.name));
     }
     let attempt = Attempt { command, words };
-    match attempt.check(&user) {
+    match attempt.check(&user, &context.db) {
         Ok(()) => reply.ok(),
         Err(denial) => reply.bulk(attempt.explain(denial, &user, true)),
     }

@@ -9,6 +9,7 @@ use crate::keyspace::Rule;
 pub const FAMILY: Family = Family { group: "stream", categories: category::STREAM, rows: &[
     container("notify").categories(0).doc("", "Manages feeds, which record keyspace events in streams."),
     row("notify|create", -3, WRITE | EXCLUSIVE, &[key_at(2, RW | ACCESS | UPDATE)], create)
+        .feeds_from(|words| Some(Rule::parse(0, &mut Args::new(words, 2)).ok()?.pattern))
         .doc("stream [MATCH pattern] [EVENTS names] [MAXVALUE bytes] [MAXLEN entries]",
              "Appends the events of matching keys to a stream, with their values. The defaults are MATCH * and \
               EVENTS expired,hexpired. Repeating it replaces the rule and keeps the entries."),

@@ -3,7 +3,7 @@
 use super::row::{self, Channels, KeyUse, NO_AUTH};
 use super::{Client, Command, Context, Engine};
 use crate::acl::{Access, Incident, Reason, Scope, Selector, User};
-use crate::keyspace::{Db, Waiter};
+use crate::keyspace::{Db, Key, Waiter};
 use crate::protocol::{Error, Result};
 
 const GONE: Error = Error::new("ERR the connection is closing");
@@ -14,6 +14,8 @@ pub struct Denial {
     reason: Reason,
     /// Which word is the key or channel.
     position: usize,
+    /// The user may use that key, but it is a feed of others that the user may not read.
+    is_for_feed: bool,
 }
 
 /// A request of the right arity.
@@ -25,10 +27,10 @@ pub struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     #[inline]
-    pub fn check(self, user: &User) -> Result<(), Denial> {
-        let mut furthest = Denial { reason: Reason::Command, position: 0 };
+    pub fn check(self, user: &User, db: &Db) -> Result<(), Denial> {
+        let mut furthest = Denial { reason: Reason::Command, position: 0, is_for_feed: false };
         for selector in user.selectors() {
-            match self.check_selector(selector) {
+            match self.check_selector(selector, db) {
                 Ok(()) => return Ok(()),
                 Err(denial) => furthest = furthest.max(denial),
             }
@@ -37,14 +39,19 @@ impl<'a> Attempt<'a> {
     }
 
     #[inline]
-    fn check_selector(self, selector: &Selector) -> Result<(), Denial> {
+    fn check_selector(self, selector: &Selector, db: &Db) -> Result<(), Denial> {
         let Attempt { command: &Command { id, row, .. }, words } = self;
-        let require = |is_met: bool, reason, position| if is_met { Ok(()) } else { Err(Denial { reason, position }) };
+        let require = |is_met: bool, reason, position| {
+            if is_met { Ok(()) } else { Err(Denial { reason, position, is_for_feed: false }) }
+        };
         require(selector.allows_command(id, words) || row.has(NO_AUTH), Reason::Command, 0)?;
         for spec in row.keys.iter().filter(|spec| !selector.allows_all_keys() && spec.usage & row::NOT_KEY == 0) {
             let access = access_for(spec.usage_in(words));
             for position in spec.positions(words) {
                 require(selector.allows_key(words[position], access), Reason::Key, position)?;
+                if (db.has_feeds() || row.feeds_from.is_some()) && !self.may_use_feed(words[position], selector, db) {
+                    return Err(Denial { reason: Reason::Key, position, is_for_feed: true });
+                }
             }
         }
         let (end, are_patterns) = match row.channels {
@@ -56,15 +63,23 @@ impl<'a> Attempt<'a> {
         (1..end).try_for_each(|at| require(selector.allows_channel(words[at], are_patterns), Reason::Channel, at))
     }
 
+    /// A feed holds the values of all that its rule matches. That goes for the rule at `key`, and for one being set.
+    fn may_use_feed(self, key: &[u8], selector: &Selector, db: &Db) -> bool {
+        let new = self.command.row.feeds_from.and_then(|pattern| pattern(self.words));
+        db.feed_pattern(Key::new(key)).into_iter().chain(new.as_deref()).all(|pattern| selector.reads_all(pattern))
+    }
+
     /// The denial in words. They name the key or channel only if `in_full`.
     pub fn explain(self, denial: Denial, user: &User, in_full: bool) -> Vec<u8> {
         let (kind, object) = (denial.reason.name().as_bytes(), self.object(denial));
+        let cause: &[u8] =
+            if denial.is_for_feed { b": a feed needs read access to all that its rule matches" } else { b"" };
         let verb: &[u8] = match denial.reason {
             Reason::Command => b"run",
             _ if in_full => b"access",
-            _ => return [b"No permissions to access a ", kind].concat(),
+            _ => return [b"No permissions to access a ", kind, cause].concat(),
         };
-        [b"User ", &*user.name, b" has no permissions to ", verb, b" the '", object, b"' ", kind].concat()
+        [b"User ", &*user.name, b" has no permissions to ", verb, b" the '", object, b"' ", kind, cause].concat()
     }
 
     fn object(self, denial: Denial) -> &'a [u8] {
@@ -92,7 +107,7 @@ impl Context<'_, '_> {
     }
 
     pub fn is_permitted(&self, command: &Command, words: &[&[u8]]) -> bool {
-        Attempt { command, words }.check(&self.session.login.user).is_ok()
+        Attempt { command, words }.check(&self.session.login.user, &self.db).is_ok()
     }
 
     /// For a running command that reaches keys which it does not name: whether a selector that allows the request may
@@ -101,14 +116,14 @@ impl Context<'_, '_> {
         let login = &self.session.login;
         login.is_unrestricted || {
             let command = self.engine.commands.real().find(words).expect("the request is running");
-            let allows = |selector| Attempt { command, words }.check_selector(selector).is_ok();
+            let allows = |selector| Attempt { command, words }.check_selector(selector, &self.db).is_ok();
             login.user.selectors().iter().any(|selector| selector.reads_all(glob) && allows(selector))
         }
     }
 
     #[inline(never)]
     fn check_rights(&mut self, attempt: Attempt, scope: Scope) -> Result<()> {
-        attempt.check(&self.session.login.user).map_err(|denial| self.deny(attempt, denial, scope))
+        attempt.check(&self.session.login.user, &self.db).map_err(|denial| self.deny(attempt, denial, scope))
     }
 
     #[cold]
@@ -147,7 +162,7 @@ impl Engine {
         let client = self.clients.get(waiter.owner.client).ok_or(GONE)?;
         let name = client.profile.lock().user.clone();
         let user = self.acl.user(&name).ok_or(GONE)?;
-        attempt.check(&user).map_err(|denial| {
+        attempt.check(&user, db).map_err(|denial| {
             self.log_incident(
                 db,
                 Incident::new(denial.reason, Scope::TopLevel, attempt.object(denial), &name),

@@ -24,6 +24,8 @@ pub struct Row {
     pub flags: Flags,
     pub keys: &'static [KeySpec],
     pub channels: Option<Channels>,
+    /// For a command that makes its key a feed.
+    pub feeds_from: Option<FindPattern>,
     pub handler: Handler,
     /// In place of the family's.
     pub categories: Option<Categories>,
@@ -32,6 +34,9 @@ pub struct Row {
     pub syntax: &'static str,
     pub summary: &'static str,
 }
+
+/// Finds the glob of keys in a request, unless that is malformed.
+type FindPattern = fn(&[&[u8]]) -> Option<Box<[u8]>>;
 
 /// Which arguments are channels that the user must have rights to.
 #[derive(Clone, Copy)]
@@ -71,6 +76,7 @@ pub const fn container(name: &'static str) -> Row {
         flags: 0,
         keys: &[],
         channels: None,
+        feeds_from: None,
         handler,
         categories: None,
         member: None,
@@ -91,6 +97,10 @@ impl Row {
 
     pub const fn channels(self, channels: Channels) -> Row {
         Row { channels: Some(channels), ..self }
+    }
+
+    pub const fn feeds_from(self, pattern: FindPattern) -> Row {
+        Row { feeds_from: Some(pattern), ..self }
     }
 
     pub const fn categories(self, categories: Categories) -> Row {

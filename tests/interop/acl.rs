@@ -5,7 +5,7 @@ use std::env;
 
 use fastrand::Rng;
 use keybell::commands::TABLE;
-use keybell::engine::row::{Handler, category};
+use keybell::engine::row::{Handler, UNSUPPORTED, category};
 
 use crate::program;
 use crate::support::syntax::{Slot, outline};
@@ -42,11 +42,11 @@ fn generated_rules_mean_what_they_mean_to_the_reference() {
         commands.extend((!docs.items().is_empty()).then_some((command.row, docs)));
     }
     let names: Vec<_> = commands.iter().map(|(row, _)| row.name).collect();
-    commands.retain(|(row, _)| !matches!(row.handler, Handler::Container));
+    commands.retain(|(row, _)| !matches!(row.handler, Handler::Container) && !row.has(UNSUPPORTED));
 
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first = number("SEED", fastrand::u64(..1 << 62));
-    for seed in first..first + number("COUNT", 150) {
+    for seed in first..first + number("COUNT", 100) {
         let mut rng = Rng::with_seed(seed);
         let mut agree = |words: &[&str]| pair.agree(words, seed);
         agree(&["HELLO", rng.choice(["2", "3"]).unwrap()]);

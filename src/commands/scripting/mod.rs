@@ -23,7 +23,7 @@ pub const FAMILY: Family = Family { group: "scripting", categories: category::SC
         .doc("sha1 numkeys [key [key ...]] [arg [arg ...]]", "Runs a cached script."),
     server_row("evalsha_ro", -3, RUNS | READONLY, evalsha::<true>).keys(READING)
         .doc("sha1 numkeys [key [key ...]] [arg [arg ...]]", "Runs a cached script that may only read."),
-    container("script").doc("", "Manages the cache of scripts."),
+    container("script").categories(0).doc("", "Manages the cache of scripts."),
     server_row("script|load", 3, MANAGES | STALE, load)
         .doc("script", "Caches a script without running it, and returns its digest."),
     server_row("script|exists", -3, MANAGES, exists)
@@ -39,7 +39,7 @@ pub const FAMILY: Family = Family { group: "scripting", categories: category::SC
         .doc("function numkeys [key [key ...]] [arg [arg ...]]", "Runs a function."),
     server_row("fcall_ro", -3, RUNS | READONLY, function::call::<true>).keys(READING)
         .doc("function numkeys [key [key ...]] [arg [arg ...]]", "Runs a function that has the flag no-writes."),
-    container("function").doc("", "Manages libraries of functions, which are stored with the data."),
+    container("function").categories(0).doc("", "Manages libraries of functions, which are stored with the data."),
     server_row("function|load", -3, MANAGES | WRITE | DENYOOM, function::load)
         .doc("[REPLACE] function-code", "Adds a library, and returns its name."),
     server_row("function|delete", 3, MANAGES | WRITE, function::delete)

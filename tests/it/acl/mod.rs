@@ -1,5 +1,6 @@
 //! Users and their rights.
 
+mod feeds;
 mod files;
 mod renaming;
 mod walk;
@@ -146,6 +147,27 @@ fn a_transaction_is_checked_as_it_is_queued_and_again_as_it_runs() {
         b> SET a 1                   < QUEUED
         b> EXEC                      < [1 -NOPERM ACLs rules changed between…   < (closed)
         ",
+    );
+}
+
+#[test]
+fn scripts_and_functions_have_the_rights_of_whoever_runs_them() {
+    transcript(
+        r##"
+        effects off
+        a> FUNCTION LOAD "#!lua name=lib\nredis.register_function('peek', function() return redis.call('get', 'b') end)"
+            < lib
+        a> ACL SETUSER ann on nopass +@all -del ~a   < OK
+        b> AUTH ann any                              < OK
+        b> EVAL "return 1" 1 b                       < -NOPERM No permissions to access a key
+        b> EVAL "return redis.call('get', 'a')" 0    < (nil)
+        b> EVAL "return redis.call('del', 'a')" 0    < -ERR ACL failure in script: User ann has no permissions to run…
+        b> EVAL "redis.call('publish', 'c', 'm')" 0  < -ERR ACL failure in script: No permissions to access a channel…
+        b> FCALL peek 0                              < -ERR ACL failure in script: No permissions to access a key…
+        a> ACL LOG 1                                 < [[count 1 reason key context lua object b username ann…
+        a> FCALL peek 0                              < (nil)
+        b> EVAL "return {redis.acl_check_cmd('get', 'a'), redis.acl_check_cmd('get', 'b')}" 0   < [1 (nil)]
+        "##,
     );
 }
 

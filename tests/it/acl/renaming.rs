@@ -25,6 +25,8 @@ fn clients_use_the_new_names_and_the_log_and_rules_keep_the_real_ones() {
         a> C GET hz           < [hz \"10\"]
         a> C HELP             < [CONFIG <subcommand>…
         a> COMMAND LIST FILTERBY PATTERN flush*   < [flushdb]
+        a> EVAL \"redis.call('put', 'k', 'w')\" 0   < (nil)   ! set k   = SET k w
+        a> EVAL \"redis.call('flushall')\" 0        < -ERR Unknown Redis command called from script…
         effects off
         b> B queue 0
         a> RPUSH queue x      < 1     b< [queue x]

@@ -44,11 +44,22 @@ fn before_auth_only_the_handshake_runs() {
 
 #[test]
 fn no_command_reads_or_changes_a_key_that_the_user_has_no_rights_to() {
-    Walk::new("~own").run(|walk, request, replies| {
-        let seen = format!("{} {}", replies.join(" "), show(&walk.server.run("admin", "DUMP own")));
-        assert!(!seen.contains(CANARY), "{request:?} read the key: {seen}");
-        assert!(!request.names_secret || replies[0].starts_with('-'), "{request:?} was allowed: {replies:?}");
-    });
+    Walk::new("~own").run(Walk::assert_refused);
+}
+
+#[test]
+fn no_command_reads_a_feed_of_keys_that_the_user_has_no_rights_to() {
+    const FEED: &[&str] = &[
+        "NOTIFY CREATE secret MATCH hidden EVENTS set",
+        "SET hidden VALUE",
+        "XGROUP CREATE secret 1 0",
+        "SET hidden VALUE",
+        "XREADGROUP GROUP 1 1 COUNT 1 STREAMS secret >",
+    ];
+    let mut walk = Walk::new("~own ~secret %W~hidden");
+    walk.make(FEED, "secret", CANARY);
+    assert!(show(&walk.server.run("admin", "DUMP secret")).contains(CANARY));
+    (0..2).for_each(|_| walk.send_all(MAKERS[5], Walk::assert_refused));
 }
 
 #[test]
@@ -60,7 +71,10 @@ fn no_command_changes_a_key_that_the_user_may_only_read() {
 /// A user with every ordinary command, its own key `own`, and designs on the key `secret`.
 struct Walk {
     server: Harness,
+    rng: fastrand::Rng,
 }
+
+type Check = fn(&mut Walk, &Request, &[String]);
 
 #[derive(Debug)]
 struct Request {
@@ -75,34 +89,43 @@ impl Walk {
         server.run("admin", "CONFIG SET rdbcompression no");
         let rules = format!("ACL SETUSER ann on nopass &* +@all -@admin -{} {key_rules}", WHOLESALE.join(" -"));
         assert_eq!(server.run("admin", &rules), Reply::ok());
-        Walk { server }
-    }
-
-    /// Sends forms of every command at a key of every type, and checks that `secret` stays as it was.
-    fn run(mut self, mut check: impl FnMut(&mut Walk, &Request, &[String])) {
         let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
         println!("SEED={seed}");
-        let mut rng = fastrand::Rng::with_seed(seed);
-        // Commands such as WAITAOF set a timer, though nothing here waits for it.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        let _timers = runtime.enter();
+        Walk { server, rng: fastrand::Rng::with_seed(seed) }
+    }
+
+    fn run(mut self, check: Check) {
         for maker in MAKERS {
             self.make(maker, "secret", CANARY);
-            let before = self.secret();
-            for command in TABLE.all().iter().filter(|command| !command.row.has(ADMIN)) {
-                let docs = self.server.call("admin", &["COMMAND", "DOCS", command.row.name]);
-                for _ in 0..if command.row.keys.is_empty() { 1 } else { 3 } {
-                    self.make(maker, "own", "plain");
-                    let request = Request::filling(outline(command.row.name, &docs, &mut rng), &mut rng);
-                    let replies = self.send(&request, &mut rng);
-                    assert_eq!(self.secret(), before, "{request:?} changed the key");
-                    check(&mut self, &request, &replies);
-                }
+            self.send_all(maker, check);
+        }
+    }
+
+    /// Sends forms of every command, and checks that `secret` stays as it was. `maker` makes `own`.
+    fn send_all(&mut self, maker: &[&str], check: Check) {
+        // Commands such as WAITAOF set a timer, though nothing here waits for it.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let (_timers, before) = (runtime.enter(), self.secret());
+        for command in TABLE.all().iter().filter(|command| !command.row.has(ADMIN)) {
+            let docs = self.server.call("admin", &["COMMAND", "DOCS", command.row.name]);
+            self.make(maker, "own", "plain");
+            for _ in 0..if command.row.keys.is_empty() { 1 } else { 3 } {
+                let request = Request::filling(outline(command.row.name, &docs, &mut self.rng), &mut self.rng);
+                let replies = self.send(&request);
+                assert_eq!(self.secret(), before, "{request:?} changed the key");
+                check(self, &request, &replies);
             }
         }
     }
 
+    fn assert_refused(&mut self, request: &Request, replies: &[String]) {
+        let seen = format!("{} {}", replies.join(" "), show(&self.server.run("admin", "DUMP own")));
+        assert!(!seen.contains(CANARY), "{request:?} read the key: {seen}");
+        assert!(!request.names_secret || replies[0].starts_with('-'), "{request:?} was allowed: {replies:?}");
+    }
+
     fn make(&mut self, maker: &[&str], key: &str, value: &str) {
+        self.server.call("admin", &["NOTIFY", "DROP", key]);
         self.server.call("admin", &["DEL", key]);
         for line in maker {
             assert!(!self.server.run("admin", &line.replace("KEY", key).replace("VALUE", value)).is_error());
@@ -113,16 +136,19 @@ impl Walk {
         ["DUMP secret", "PEXPIRETIME secret"].map(|command| self.server.run("admin", command))
     }
 
-    /// Sends it on a connection of its own, alone or in a transaction.
-    fn send(&mut self, request: &Request, rng: &mut fastrand::Rng) -> Vec<String> {
+    /// Sends it on a connection of its own: alone, in a transaction or from a script.
+    fn send(&mut self, request: &Request) -> Vec<String> {
+        let words: Vec<_> = request.words.iter().map(String::as_str).collect();
         self.server.run("ann", "AUTH ann any");
-        // MIGRATE's next step would be the socket's.
-        if request.words[0] == "migrate" || rng.bool() {
-            self.server.run("ann", "MULTI");
-            self.server.send("ann", &request.words);
-            self.server.send("ann", &["EXEC"]);
-        } else {
-            self.server.send("ann", &request.words);
+        match self.rng.usize(..3) {
+            // MIGRATE's next step would be the socket's.
+            0 if words[0] != "migrate" => self.server.send("ann", &words),
+            1 => self.server.send("ann", &[&["EVAL", "return redis.call(unpack(ARGV))", "0"], &words[..]].concat()),
+            _ => {
+                self.server.run("ann", "MULTI");
+                self.server.send("ann", &words);
+                self.server.send("ann", &["EXEC"]);
+            }
         }
         let replies = self.server.receive("ann").iter().map(show).filter(|reply| reply != "QUEUED").collect::<Vec<_>>();
         self.server.close("ann");

@@ -1,0 +1,69 @@
+//! A feed shows the values of the keys that it matches, so it takes the right to read them.
+
+use crate::harness::{Harness, transcript};
+
+#[test]
+fn a_rule_is_covered_by_all_keys_the_same_glob_or_a_prefix() {
+    let mut server = Harness::at_ms(1000);
+    for (rights, pattern, is_covered) in [
+        ("~*", "*", true),
+        ("~feed %R~*", "*", true),
+        ("~feed %R~order:[0-9]*", "order:[0-9]*", true),
+        ("~feed %R~order*", "order:?", true),
+        ("~feed ~order:*", "order*", false),
+        ("~feed ~order:*", "*", false),
+        ("~feed ~order:?", "order:*", false),
+        ("~feed %W~order:*", "order:*", false),
+        ("~feed (+ttl ~*)", "order:*", false),
+        ("~order:*", "order:*", false),
+    ] {
+        server.run("a", "NOTIFY DROP feed");
+        server.run("a", &format!("ACL SETUSER ann reset on nopass +@all {rights}"));
+        server.run("b", "AUTH ann any");
+        let create = format!("NOTIFY CREATE feed MATCH {pattern}");
+        let mut replies = vec![server.run("b", &create)];
+        server.run("a", &create);
+        let uses = ["XRANGE feed - +", "DUMP feed", "NOTIFY CREATE feed MATCH feed", "NOTIFY DROP feed"];
+        replies.extend(uses.map(|command| server.run("b", command)));
+        for reply in replies {
+            assert_eq!(!reply.text().starts_with("NOPERM"), is_covered, "{rights} on {pattern}: {reply:?}");
+        }
+    }
+}
+
+#[test]
+fn a_stream_that_becomes_a_feed_is_closed_to_those_who_were_waiting_on_it() {
+    transcript(
+        "
+        effects off
+        a> ACL SETUSER ann on nopass +@all ~feed   < OK
+        b> AUTH ann any                    < OK
+        c> AUTH ann any                    < OK
+        b> XREAD BLOCK 0 STREAMS feed 0
+        c> MULTI                           < OK
+        c> XRANGE feed - +                 < QUEUED
+        a> NOTIFY CREATE feed              < OK
+            b< -NOPERM No permissions to access a key: a feed needs read access to all that its rule matches
+        c> EXEC                            < [-NOPERM ACLs rules changed…
+        ",
+    );
+}
+
+#[test]
+fn the_feed_that_counts_is_that_of_the_database_in_which_a_command_runs() {
+    transcript(
+        r#"
+        effects off
+        a> SELECT 1                        < OK
+        a> NOTIFY CREATE feed              < OK
+        a> ACL SETUSER ann on nopass +@all ~feed   < OK
+        b> AUTH ann any                    < OK
+        b> XLEN feed                       < 0
+        b> EVAL "redis.call('select', 1) return redis.call('xlen', 'feed')" 1 feed   < -ERR ACL failure in script…
+        b> MULTI                           < OK
+        b> SELECT 1                        < QUEUED
+        b> XLEN feed                       < QUEUED
+        b> EXEC                            < [OK -NOPERM…
+        "#,
+    );
+}
