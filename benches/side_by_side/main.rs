@@ -11,6 +11,7 @@ mod expiry;
 mod feeds;
 mod load;
 mod options;
+mod persistence;
 mod process;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
@@ -19,7 +20,7 @@ mod tls;
 mod workloads;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use options::Options;
@@ -67,6 +68,7 @@ fn run_scene(scene: &Scene, size: u64, options: &Options) -> Vec<bool> {
 
 /// A server that holds a scene's data.
 struct Stage {
+    binary: PathBuf,
     server: Server,
     size: u64,
     resident_when_empty: u64,
@@ -82,7 +84,7 @@ impl Stage {
         let resident_when_empty = process::resident_bytes(&server);
         load::fill(&server, scene.setup, 1);
         load::fill(&server, scene.fill, size);
-        Self { server, size, resident_when_empty }
+        Self { binary: binary.into(), server, size, resident_when_empty }
     }
 
     fn measure(&self, measure: &Measure, options: &Options) -> Figures {
@@ -95,6 +97,8 @@ impl Stage {
             Measure::FeedThroughput => feeds::throughput(server, *size),
             Measure::IdleRules(traffic) => feeds::idle_rules(server, &traffic, *size, options),
             Measure::MassExpiry => expiry::mass_expiry(server, *size),
+            Measure::StartUp { from_log } => persistence::start_up(server, &self.binary, from_log, options),
+            Measure::Snapshot(line) => persistence::snapshot(server, line, *size),
             Measure::Memory { payload } => {
                 let growth = process::settled_resident_bytes(server).saturating_sub(self.resident_when_empty);
                 vec![("bytes over the payload", growth as f64 / *size as f64 - payload as f64)]

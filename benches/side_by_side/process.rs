@@ -18,6 +18,14 @@ pub fn resident_bytes(server: &Server) -> u64 {
     1024 * first_number(status.split_once("VmRSS:").expect("a resident size").1)
 }
 
+/// The memory that the processes it has forked no longer share with it.
+pub fn bytes_of_children(server: &Server) -> u64 {
+    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", server.process.id())).expect("a list");
+    let maps =
+        children.split_whitespace().filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok());
+    maps.filter_map(|map| Some(1024 * first_number(map.split_once("Private_Dirty:")?.1))).sum()
+}
+
 /// Gives the server a moment to finish moving its tables and to return what it has freed.
 pub fn settled_resident_bytes(server: &Server) -> u64 {
     thread::sleep(Duration::from_secs(1));

@@ -130,6 +130,12 @@ pub const SCENES: &[Scene] = &[
         ("SET with 100 idle rules", Measure::IdleRules(Traffic { line: "SET key:{i} [32]", ..USUAL })),
     ]).with_flags(LOG),
 
+    scene("persistence", &[5_000_000], "SET key:{seq} [32] EX 3600", &[
+        ("snapshot under writes",    Measure::Snapshot("SET key:{i} [32] EX 3600")),
+        ("start-up from a snapshot", Measure::StartUp { from_log: false }),
+        ("start-up from the log",    Measure::StartUp { from_log: true }),
+    ]),
+
     // A key or member such as `key:{seq}` has 16 bytes, and a score 8.
     scene("memory", MILLION, "SET key:{seq} [32]",                &[("strings", memory(16 + 32))]),
     scene("memory", MILLION, "SET key:{seq} [32] EX 3600",        &[("timers", memory(16 + 32))]),
@@ -165,6 +171,11 @@ pub enum Measure {
     FeedLateness,
     FeedThroughput,
     IdleRules(Traffic),
+    StartUp {
+        from_log: bool,
+    },
+    /// Under this load.
+    Snapshot(&'static str),
     /// `payload` is the number of the user's own bytes in one use of the fill.
     Memory {
         payload: u64,

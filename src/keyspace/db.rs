@@ -83,6 +83,12 @@ impl Db<'_> {
         &self.pass.globals().config
     }
 
+    /// How long a command may make a string. What a log holds was allowed when it was written.
+    #[inline]
+    pub fn longest_string(&self) -> usize {
+        if self.is_replaying() { crate::protocol::request::MAX_BULK } else { self.config().proto_max_bulk_len }
+    }
+
     /// A generator of its own, so that it can be used while a value is borrowed.
     #[inline]
     pub fn rng(&mut self) -> fastrand::Rng {

@@ -8,12 +8,15 @@
 mod acl;
 mod clients;
 mod command_table;
+#[path = "../it/contents.rs"]
+pub mod contents;
 mod feeds;
 mod generated;
 mod metrics;
 mod rdb;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod takeover;
 mod tls;
 
 use std::env;

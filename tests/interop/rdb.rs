@@ -3,14 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use keybell::clock::Time;
 use keybell::config::Config;
-use keybell::engine::Engine;
-use keybell::keyspace::Walk;
 use keybell::rdb;
 
 use crate::program;
-use crate::support::{Client, Reply, Server};
+use crate::support::{Client, Reply, Server, scratch_dir};
 
 /// A moment in 2096.
 const LATER: u64 = 4_000_000_000_000;
@@ -65,9 +62,13 @@ fn moves_intact(name: &str) {
         }
     };
 
-    fs::write(redis.dir().join("dump.rdb"), through_keybell(&saved_file(&source))).expect("write the file");
+    let dir = scratch_dir();
+    fs::write(dir.path().join("dump.rdb"), saved_file(&source)).expect("write the file");
+    let by_file = Server::try_start_in(&dir, &Server::keybell_binary(), &[""; 0]).expect("the file loads");
+    check(&by_file, "by file");
+    fs::write(redis.dir().join("dump.rdb"), saved_file(&by_file)).expect("write the file");
     assert_eq!(redis.client().run("DEBUG RELOAD NOSAVE"), Reply::ok(), "{}", redis.log());
-    check(&redis, "by file");
+    check(&redis, "by file and back");
 
     redis.client().run("FLUSHALL");
     for (from, to) in [(&source, &keybell), (&keybell, &redis)] {
@@ -106,18 +107,7 @@ fn saved_file(server: &Server) -> Vec<u8> {
     fs::read(server.dir().join("dump.rdb")).expect("read the file")
 }
 
-/// Loads a file and saves it again.
-fn through_keybell(mut file: &[u8]) -> Vec<u8> {
-    let (engine, mut saved) = (Engine::new(Config::default(), &keybell::commands::TABLE, 1, Time::now), Vec::new());
-    let (config, mut db) = (engine.config(), engine.enter(None).expect("the gate is open"));
-    db.exclusive().expect("nobody else is there");
-    db.install(rdb::load(&mut file, &config, db.now(), drop).expect("the file loads").0);
-    let snapshot = db.begin_snapshot().expect("none is under way");
-    rdb::save(snapshot, Walk::Within(&mut db), &config, &[], &mut saved, |_| true).expect("memory has room");
-    saved
-}
-
-fn fill(client: &mut Client) {
+pub fn fill(client: &mut Client) {
     // Integers at the edges of every width, and strings at those of every form of length.
     let edges = (0..64).flat_map(|bits| [1_i64 << bits, (1_i64 << bits).wrapping_sub(1), -1 << bits, !(1 << bits)]);
     let numbers: Vec<_> = edges.chain(0..14).map(|number| number.to_string()).collect();
@@ -179,7 +169,7 @@ fn keys(client: &mut Client) -> Vec<String> {
 }
 
 /// All that a server says of its values, by subject.
-fn readout(client: &mut Client) -> BTreeMap<String, String> {
+pub fn readout(client: &mut Client) -> BTreeMap<String, String> {
     let mut all = BTreeMap::new();
     for key in keys(client) {
         let kind = client.call(&["TYPE", &key]).text();

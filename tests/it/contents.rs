@@ -42,7 +42,10 @@ pub fn logged_contents(engine: &Engine) -> Contents {
 #[track_caller]
 pub fn assert_same(seen: &Contents, wanted: &Contents, context: &str) {
     if let Some(key) = seen.keys().chain(wanted.keys()).find(|key| seen.get(key) != wanted.get(key)) {
-        panic!("{context}: {key:?} is\n{:?}\nand should be\n{:?}", seen.get(key), wanted.get(key));
+        let [seen, wanted] = [seen, wanted].map(|all| all.get(key).map_or(vec![], |value| value.split(", ").collect()));
+        let common = seen.iter().zip(&wanted).take_while(|(one, other)| one == other).count().saturating_sub(3);
+        let [seen, wanted] = [seen, wanted].map(|parts| parts[common..].join(", "));
+        panic!("{context}: after {common} equal parts, {key:?} is\n{seen:.500}\nand should be\n{wanted:.500}");
     }
 }
 

@@ -156,7 +156,7 @@ impl Unit {
 #[inline]
 fn offset(db: &Db, text: &[u8], step: usize) -> Result<usize> {
     let offset = parse_int(text).and_then(|steps| usize::try_from(steps.checked_mul(step as i64)?).ok());
-    offset.filter(|offset| offset / 8 < db.config().proto_max_bulk_len).ok_or(BAD_OFFSET)
+    offset.filter(|offset| offset / 8 < db.longest_string()).ok_or(BAD_OFFSET)
 }
 
 fn as_bit(number: i64) -> Option<bool> {

@@ -110,7 +110,7 @@ impl<'a> Addition<'a> {
         if message.is_some() && id != NewId::Automatic && !db.is_replaying() {
             return Err(NEEDS_AUTOMATIC_ID);
         }
-        let trim = options.finish(db.config())?;
+        let trim = options.finish(db)?;
         let (fields @ [_, ..], []) = args.rest().as_chunks() else { return Err(Error::arity("xadd")) };
         if id == NewId::Given(Id::MIN) {
             return Err(ZERO_ID);

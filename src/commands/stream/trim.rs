@@ -3,7 +3,6 @@
 use super::ids;
 use crate::collections::stream::{Contents, IdText, References, Stream, Threshold, Trim};
 use crate::commands::prelude::*;
-use crate::config::Config;
 use crate::keyspace::Change;
 
 const TWO_THRESHOLDS: Error =
@@ -24,7 +23,7 @@ pub fn xtrim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     if options.threshold.is_none() {
         options.limit.take_if(|limit| *limit == 0);
     }
-    let trim = options.finish(db.config())?.ok_or(NO_THRESHOLD)?;
+    let trim = options.finish(db)?.ok_or(NO_THRESHOLD)?;
     let done = db.change_existing::<Stream, _>(key, |stream, change| Ok(ExactTrim::apply(stream, trim, change)))?;
     let done = done.flatten().inspect(|trim| trim.log(db, key));
     db.count_dropped(key, done.as_ref().map_or(0, |trim| trim.dropped));
@@ -64,13 +63,15 @@ impl TrimOptions {
     }
 
     #[inline]
-    pub fn finish(self, config: &Config) -> Result<Option<Trim>> {
+    pub fn finish(self, db: &Db) -> Result<Option<Trim>> {
         let approximate = match self.limit {
             Some(1..) if self.threshold.is_none() => return Err(LIMIT_ALONE),
+            // Redis logs such a trim as an exact one, and leaves its LIMIT in.
+            Some(_) if !self.is_approximate && db.is_replaying() => None,
             Some(_) if !self.is_approximate => return Err(LIMIT_WHEN_EXACT),
             Some(0) => Some(usize::MAX),
             Some(limit) => Some(limit),
-            None => self.is_approximate.then(|| match config.stream_node_max_entries {
+            None => self.is_approximate.then(|| match db.config().stream_node_max_entries {
                 0 => 10_000,
                 per_block => 100 * per_block.min(10_000),
             }),

@@ -32,7 +32,7 @@ pub fn append(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 
 /// Writes at `offset`, or else at the end, and returns the new length.
 fn write(db: &mut Db, key: Key, offset: Option<usize>, patch: &[u8], event: Event) -> Result<usize> {
-    let limit = db.config().proto_max_bulk_len;
+    let limit = db.longest_string();
     db.change::<Str, _>(key, |value, change| {
         let start = offset.unwrap_or_else(|| value.bytes().len());
         let end = start.checked_add(patch.len()).filter(|&end| end <= limit).ok_or(TOO_LONG)?;

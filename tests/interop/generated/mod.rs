@@ -8,10 +8,10 @@
 //! - `WITHOUT=LCS,SORT` leaves commands out, to look past a known difference.
 
 mod comparison;
-mod generator;
+pub mod generator;
 mod grammar;
 mod player;
-mod step;
+pub mod step;
 mod unspecified;
 
 use std::collections::BTreeSet;
@@ -28,7 +28,7 @@ const ALL_EVENTS: &str = "KEAmnocSTIV";
 /// Declares a test for each family, and the list of them all.
 macro_rules! families {
     ($($family:ident)*) => {
-        const FAMILIES: &[&str] = &[$(stringify!($family)),*];
+        pub const FAMILIES: &[&str] = &[$(stringify!($family)),*];
         $(#[test]
         fn $family() {
             assert_agreement(&[stringify!($family)]);

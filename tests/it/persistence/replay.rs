@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{seeds, start};
+use super::{after, seeds, start};
 use crate::contents::{assert_same, logged_contents, random_write};
 use crate::disk::SimulatedDisk;
 use crate::generated::generator::Generator;
@@ -65,6 +65,12 @@ fn a_message_that_was_forgotten_before_the_clock_went_back_replays() {
         a> XADD x IDMP p m * f v    < 1000-1",
     );
     start(&disk.kill(), &[]).transcript("a> XADD x IDMP p m * f v   < 1000-1");
+}
+
+#[test]
+fn a_limit_that_was_lowered_later_does_not_stop_a_replay() {
+    let disk = after(&SimulatedDisk::default(), &[], &["SETRANGE k 1100000 x", "SETBIT k 9600000 1"]);
+    start(&disk, &["proto-max-bulk-len 1mb"]).transcript("a> STRLEN k   < 1200001");
 }
 
 /// Between steps the clock moves by up to `leap`, with or without the timers running, and the log is compacted.
