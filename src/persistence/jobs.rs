@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tracing::{info, warn};
@@ -17,6 +17,9 @@ use crate::storage::{Job, Manifest, Segment, Shutdown, Task};
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// No write waits for a compaction, and each attempt adds a segment and may fill the disk for a moment.
 const LONGEST_COMPACTION_PAUSE: Duration = Duration::from_secs(3600);
+/// A snapshot offers its core to others this often. The system alone would leave requests and timers waiting for
+/// several milliseconds.
+const STINT: Duration = Duration::from_micros(500);
 
 impl Keeper {
     /// Does one thing that is asked for or due, and says whether there was any.
@@ -160,7 +163,14 @@ impl Keeper {
             drop(db);
             engine.board.update(|status| status.job_mut(task).begun = status.job(task).started);
             let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
-            let proceed = |_| self.is_shutting_down || engine.board.status().shutdown.is_none();
+            let mut stint_start = Instant::now();
+            let proceed = |_| {
+                if stint_start.elapsed() > STINT {
+                    std::thread::yield_now();
+                    stint_start = Instant::now();
+                }
+                self.is_shutting_down || engine.board.status().shutdown.is_none()
+            };
             rdb::save(snapshot, Walk::Beside(&engine.keyspace), &engine.config(), &aux, file, proceed)?;
             // A restart prefers the log, so a power cut must not leave that behind the snapshot.
             if task == Task::Save {
