@@ -220,6 +220,17 @@ impl Db<'_> {
     /// Locks all that changing `keys` can touch, in place of what is held.
     #[inline(always)]
     pub fn lock(&mut self, keys: &[Key]) -> Result<()> {
+        // The same either way, but for one key it compiles to no loops.
+        if let [key] = keys { self.lock_keys(std::slice::from_ref(key)) } else { self.lock_several(keys) }
+    }
+
+    #[inline(never)]
+    fn lock_several(&mut self, keys: &[Key]) -> Result<()> {
+        self.lock_keys(keys)
+    }
+
+    #[inline(always)]
+    fn lock_keys(&mut self, keys: &[Key]) -> Result<()> {
         if keys.iter().any(|&key| self.feeds().hosts(shard_of(key))) {
             return self.lock_with_feeds(keys);
         }

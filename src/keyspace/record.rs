@@ -58,8 +58,23 @@ impl Db<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, key: Key, event: Event) {
+        if self.has_audience(key) {
+            self.spread(key, event);
+        }
+    }
+
+    /// False if nobody can care what happens to `key`.
+    #[inline(always)]
+    fn has_audience(&self, key: Key) -> bool {
+        let (shard, globals) = (self.pass.shard(shard_of(key)), self.pass.globals());
+        let is_awaited = shard.watches.is_some() | shard.waiters.is_some();
+        is_awaited | globals.hub.may_hear_notifications() | !globals.feeds.is_empty() | !globals.trackers.is_empty()
+    }
+
+    #[inline(never)]
+    fn spread(&mut self, key: Key, event: Event) {
         if event.trips_watches() {
             self.disturb(key);
         } else {

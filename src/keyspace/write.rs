@@ -283,13 +283,15 @@ impl Db<'_> {
             Some(slot) => self.update_at(key, slot, apply)?,
             None => apply(created.insert(T::create(key.bytes)))?,
         };
-        let Change { changed, events, .. } = change;
-        if changed {
+        if change.changed {
             self.changed = true;
             if let Some(entry) = created {
                 self.insert(key, entry);
             }
-            self.record_with_fields(key, &events, fields);
+            match change.fields {
+                Some(fields) => self.record_with_fields(key, &change.events, Some(std::mem::take(fields))),
+                None => change.events.iter().for_each(|&event| self.record(key, event)),
+            }
             if exhausted {
                 self.remove(key);
             }
