@@ -313,9 +313,13 @@ impl Db<'_> {
         for keys in keys.chunks(PREFETCH_AT_ONCE) {
             keys.iter().for_each(|&key| self.pass.prefetch_shard(shard_of(key)));
             keys.iter().for_each(|&key| self.pass.try_lock(shard_of(key)));
-            let mut probes = [const { None }; PREFETCH_AT_ONCE];
-            for (probe, &key) in probes.iter_mut().zip(keys) {
-                *probe = self.table_if_held(key).and_then(|table| table.probe(key));
+            // Each step has a loop of its own, short enough for the processor to overlap all its loads.
+            let (mut segments, mut probes) = ([None; PREFETCH_AT_ONCE], [const { None }; PREFETCH_AT_ONCE]);
+            for (segment, &key) in segments.iter_mut().zip(keys) {
+                *segment = self.table_if_held(key).and_then(|table| table.approach(key));
+            }
+            for ((probe, segment), &key) in probes.iter_mut().zip(&segments).zip(keys) {
+                *probe = segment.map(|segment| segment.probe(key));
             }
             probes[..keys.len()].iter().flatten().for_each(Probe::prefetch_item);
             for stage in [Stage::Bucket, Stage::Item] {

@@ -23,6 +23,7 @@ pub use self::segment::Probe;
 use self::segment::{Place, Segment};
 use self::tournament::Tournament;
 use crate::clock::{Millis, NEVER};
+use crate::memory;
 
 /// What a table holds. It should be one pointer wide, so that a bucket fills one cache line.
 pub trait Item: Clone {
@@ -239,15 +240,15 @@ impl<T: Item> Table<T> {
         }
     }
 
-    /// Starts to load the buckets for a key.
+    /// Starts to load the segment for a key, which can then start to load the buckets.
     #[inline(always)]
-    pub fn probe(&self, key: Key) -> Option<Probe<'_, T>> {
-        Some(self.segments[self.segment_at(key.position())?].probe(key))
+    pub fn approach(&self, key: Key) -> Option<&Segment<T>> {
+        self.segments.get(self.segment_at(key.position())?).inspect(|&segment| memory::prefetch(segment))
     }
 
     #[inline]
     pub fn prefetch(&self, key: Key, stage: Stage) {
-        if let (Some(probe), Stage::Item) = (self.probe(key), stage) {
+        if let (Some(probe), Stage::Item) = (self.approach(key).map(|segment| segment.probe(key)), stage) {
             probe.prefetch_item();
         }
     }

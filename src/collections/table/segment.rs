@@ -95,20 +95,20 @@ impl<T: Item> Segment<T> {
         match bucket.tagged(key.tag()).next() {
             Some(slot) => {
                 let item = bucket.items[slot].as_ref().filter(|item| same(item.key(), key.bytes));
-                item.map(|item| (Place::new(index, slot), item)).or_else(|| self.search(index, key))
+                item.map(|item| (Place::new(index, slot), item)).or_else(|| self.search(index, key.bytes, key.tag()))
             }
-            None if bucket.was_passed() => self.search(after(index, self.buckets.len()), key),
+            None if bucket.was_passed() => self.search(after(index, self.buckets.len()), key.bytes, key.tag()),
             None => None,
         }
     }
 
     #[inline(never)]
-    fn search(&self, mut index: usize, key: Key) -> Option<(Place, &T)> {
+    fn search(&self, mut index: usize, key: &[u8], tag: u8) -> Option<(Place, &T)> {
         for _ in 0..self.buckets.len() {
             let bucket = &self.buckets[index];
-            for slot in bucket.tagged(key.tag()) {
+            for slot in bucket.tagged(tag) {
                 if let Some(item) = &bucket.items[slot]
-                    && same(item.key(), key.bytes)
+                    && same(item.key(), key)
                 {
                     return Some((Place::new(index, slot), item));
                 }
