@@ -45,7 +45,10 @@ impl<'a> Attempt<'a> {
             if is_met { Ok(()) } else { Err(Denial { reason, position, is_for_feed: false }) }
         };
         require(selector.allows_command(id, words) || row.has(NO_AUTH), Reason::Command, 0)?;
-        for spec in row.keys.iter().filter(|spec| !selector.allows_all_keys() && spec.usage & row::NOT_KEY == 0) {
+        for spec in if selector.allows_all_keys() { &[] } else { row.keys } {
+            if spec.usage & row::NOT_KEY != 0 || spec.is_miscounted(words) {
+                continue;
+            }
             let access = access_for(spec.usage_in(words));
             for position in spec.positions(words) {
                 require(selector.allows_key(words[position], access), Reason::Key, position)?;

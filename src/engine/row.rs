@@ -270,6 +270,13 @@ impl KeySpec {
         self.narrow.map_or(self.usage, |narrow| narrow(words))
     }
 
+    /// Whether the request lacks the keys that it announces, so that its handler will refuse it.
+    #[inline]
+    pub fn is_miscounted(&self, words: &[&[u8]]) -> bool {
+        let Find::Counted { count_at, .. } = self.find else { return false };
+        words.get(count_at).and_then(|count| parse_int(count)) != Some(self.positions(words).count() as i64)
+    }
+
     /// The indices of the keys among the words of a request.
     #[inline(always)]
     pub fn positions(&self, words: &[&[u8]]) -> impl Iterator<Item = usize> + use<> {

@@ -6,7 +6,6 @@ mod describe;
 use super::prelude::*;
 use crate::engine::{Command, CommandTable};
 use crate::text::glob;
-use crate::text::number::parse_int;
 
 const ANY_TIME: Flags = LOADING | STALE;
 
@@ -107,9 +106,7 @@ fn keys_of<'w>(table: &CommandTable, words: &[&'w [u8]]) -> Result<Vec<(&'w [u8]
     }
     let mut keys = Vec::new();
     for spec in row.keys {
-        if let Find::Counted { count_at, .. } = spec.find
-            && words.get(count_at).and_then(|count| parse_int(count)) != Some(spec.positions(words).count() as i64)
-        {
+        if spec.is_miscounted(words) {
             return Err(INVALID);
         }
         let usage = spec.usage_in(words);

@@ -81,7 +81,7 @@ impl Context<'_, '_> {
         let started = if is_sample { lap.read_at } else { lap.read_at.max(self.db.time()) };
         let micros = started.until(now).as_micros() as u64;
         if self.db.is_about_to_wait() {
-            self.db.stats().command(command.id).micros += micros;
+            // It is timed when it is answered.
         } else if micros >= PERIOD_MICROS {
             self.engine.account(&mut self.db, Some(&self.session.client), command, words, micros, 1);
         } else if is_sample {

@@ -161,6 +161,7 @@ impl Request {
         let mut request = Request { words: Vec::new(), names_secret: false };
         for slot in slots {
             let word = match &slot {
+                Slot::Word(count) if count.parse::<u8>().is_ok() && rng.u8(..4) == 0 => "9",
                 Slot::Word(word) => word,
                 Slot::Key => rng.choice(["own", "secret"]).unwrap(),
                 Slot::Value => rng.choice(["1", "1", "1", "1", "1", "0", "secret", "secret*", "*"]).unwrap(),
