@@ -5,7 +5,7 @@ ARG BASE=debian:bookworm-slim
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-RUN CARGO_PROFILE_RELEASE_STRIP=true cargo install --locked --path . --root /out
+RUN cargo install --locked --path . --root /out && strip /out/bin/keybell
 
 FROM ${BASE}
 # The user is that of Redis's image, so its volumes open as they are.
