@@ -15,6 +15,7 @@ RUN groupadd --system --gid 999 redis \
     && apt-get update \
     && apt-get install --yes --no-install-recommends redis-tools \
     && ln --symbolic /usr/bin/redis-check-rdb /usr/local/bin/redis-sentinel \
+    && apt-get clean \
     && rm -rf /var/lib/apt/lists/* /var/lib/redis /usr/bin/redis-benchmark \
     && install --directory --owner redis --group redis /data
 COPY deploy/image/ /usr/local/bin/
