@@ -30,7 +30,7 @@ fn lolwut(_: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 }
 
 /// Success has no reply: the connection closes.
-fn shutdown(context: &mut Context, args: &mut Args, _: &mut Reply) -> Result<()> {
+fn shutdown(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let [mut nosave, mut save, mut now, mut force, mut abort] = [false; 5];
     while let Some(option) = args.keyword() {
         match &*option {
@@ -44,8 +44,11 @@ fn shutdown(context: &mut Context, args: &mut Args, _: &mut Reply) -> Result<()>
     }
     if save && nosave || abort && (save || nosave || now || force) {
         return Err(Error::SYNTAX);
-    } else if abort {
+    } else if abort && !context.engine.stop_leaving() {
         return Err(Error::new("ERR No shutdown in progress."));
+    } else if abort {
+        reply.ok();
+        return Ok(());
     }
     let busy = context.engine.busy.inspect(LongRun::refusal);
     if let Some(refusal) = busy.clone().filter(|_| !nosave) {
@@ -55,7 +58,7 @@ fn shutdown(context: &mut Context, args: &mut Args, _: &mut Reply) -> Result<()>
     if busy.is_some() {
         context.engine.stop();
     }
-    let failure = context.engine.shut_down(Shutdown { save: (save || nosave).then_some(save), force });
+    let failure = context.engine.shut_down(Shutdown { save: (save || nosave).then_some(save), force, now });
     let answer = async {
         failure.await;
         Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."))

@@ -119,7 +119,7 @@ settings! {
         /// The SHUTDOWN options that SIGTERM implies.
         shutdown_on_sigterm: Vec<&'static str> = "default", SHUTDOWN_OPTIONS, Works;
         /// Seconds that a shutdown waits for replicas to catch up.
-        shutdown_timeout: u64 = "10", Int(0, I32), Dormant;
+        shutdown_timeout: u64 = "10", Int(0, I32), Works;
         /// Send the log to syslog as well.
         syslog_enabled: bool = "no", YesNo, Works, FIXED;
         /// The name that syslog shows.

@@ -10,6 +10,7 @@ mod dispatch;
 mod eviction;
 pub mod feeds;
 mod follower;
+mod handover;
 mod login;
 mod migration;
 mod modes;

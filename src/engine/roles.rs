@@ -4,13 +4,12 @@ use anyhow::Result as Outcome;
 use tracing::{info, warn};
 
 use super::row::STALE;
-use super::{Command, Context, Engine, Hold, PausedBy, feeds, state};
-use crate::clock::NEVER;
+use super::{Command, Context, Engine, feeds, state};
 use crate::config::{Config, Origin, Primary};
 use crate::keyspace::{Conditions, Dataset, Db, History, Position, StreamId};
 use crate::protocol::{Error, Reply, Result};
 use crate::rdb::Summary;
-use crate::replication::{Failover, Status, Upstream};
+use crate::replication::{Status, Upstream};
 
 const READ_ONLY: Error = Error::new("READONLY You can't write against a read only replica.");
 const TOO_FEW_REPLICAS: Error = Error::new("NOREPLICAS Not enough good replicas to write.");
@@ -136,28 +135,6 @@ impl Engine {
             self.replication.update(db.time(), |status| status.asked_at = Some(end));
             db.signal(&[b"REPLCONF", b"GETACK", b"*"]);
         }
-    }
-
-    /// Holds writes back until [`Engine::end_failover`].
-    pub fn begin_failover(&self, db: &mut Db, failover: Failover) {
-        info!(target = ?failover.target, "FAILOVER has begun");
-        self.replication.update(db.time(), |status| status.failover = Some(failover));
-        self.pause(PausedBy::Failover, Hold::Writes, NEVER);
-        self.ask_for_acks(db, u64::MAX);
-    }
-
-    /// Lets writes go on, as a replica or, if the failover has failed, as the primary again.
-    pub fn end_failover(&self, db: &mut Db, failure: Option<&str>) {
-        if self.replication.update(db.time(), |status| status.failover.take()).is_none() {
-            return;
-        }
-        if let Some(cause) = failure {
-            warn!(cause, "FAILOVER was abandoned");
-            if db.config().replicaof.is_some() {
-                self.promote(db);
-            }
-        }
-        self.unpause(PausedBy::Failover);
     }
 
     fn start_term(&self, db: &mut Db, primary: Option<Primary>) {

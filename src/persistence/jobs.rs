@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use tracing::{info, warn};
 
 use super::Keeper;
-use crate::engine::state;
+use crate::engine::{PausedBy, state};
 use crate::keyspace::{Conditions, Db, Walk};
 use crate::rdb;
 use crate::storage::{Job, Manifest, Segment, Shutdown, Task};
@@ -192,6 +192,9 @@ impl Keeper {
 
     /// No reply leaves meanwhile, so nothing is acknowledged that the files will lack.
     fn shut_down(&mut self, options: Shutdown) {
+        let Some(options) = self.engine.await_replicas(options) else {
+            return self.engine.board.update(|status| status.failed_shutdowns += 1);
+        };
         let (config, log) = (self.engine.config(), self.engine.log.clone());
         log.set_paused(true);
         self.is_shutting_down = true;
@@ -204,6 +207,7 @@ impl Keeper {
         } else {
             warn!("Errors trying to shut down: the server goes on. SHUTDOWN NOSAVE or FORCE stops it regardless");
             log.set_paused(false);
+            self.engine.unpause(PausedBy::Shutdown);
             self.is_shutting_down = false;
             self.engine.board.update(|status| status.failed_shutdowns += 1);
         }

@@ -37,6 +37,8 @@ pub struct Status {
     /// On a replica.
     pub upstream: Option<Upstream>,
     pub failover: Option<Failover>,
+    /// A shutdown is waiting for the replicas to catch up.
+    pub is_leaving: bool,
     pub syncs: Syncs,
     /// `min-replicas-to-write` and `min-replicas-max-lag`, unless either is off.
     quorum: Option<(usize, u64)>,

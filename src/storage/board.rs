@@ -63,6 +63,8 @@ pub struct Shutdown {
     pub save: Option<bool>,
     /// Stop even if saving fails.
     pub force: bool,
+    /// Do not wait for replicas.
+    pub now: bool,
 }
 
 impl Board {
@@ -129,6 +131,6 @@ impl Shutdown {
     /// From the words of `shutdown-on-sigterm` or `shutdown-on-sigint`.
     pub fn with_options(options: &[&str]) -> Shutdown {
         let has = |option| options.contains(&option);
-        Shutdown { save: (has("save") || has("nosave")).then(|| has("save")), force: has("force") }
+        Shutdown { save: (has("save") || has("nosave")).then(|| has("save")), force: has("force"), now: has("now") }
     }
 }

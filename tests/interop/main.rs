@@ -14,6 +14,7 @@ mod feeds;
 mod generated;
 mod metrics;
 mod rdb;
+mod replication;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod takeover;

@@ -37,6 +37,7 @@ mod persistence;
 mod pubsub;
 mod rdb;
 mod service;
+mod replication;
 mod set;
 mod snapshot;
 mod sockets;

@@ -4,12 +4,14 @@
 //! Anything unexpected panics: that is how a test or a benchmark fails.
 
 mod client;
+mod link;
 mod reply;
 mod server;
 pub mod syntax;
 mod tls;
 
 pub use client::{Client, encode, http};
+pub use link::{Cable, Fault, catch_up, follow};
 pub use reply::Reply;
 pub use server::{Server, scratch_dir, wait_until};
 pub use tls::{Authority, TlsClient};

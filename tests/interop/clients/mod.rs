@@ -2,7 +2,7 @@
 
 mod examples;
 mod libraries;
-mod process;
+pub mod process;
 mod tools;
 
 use std::io::{self, Write};

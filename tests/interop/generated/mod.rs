@@ -94,6 +94,6 @@ fn assert_agreement(families: &[&str]) {
     assert!(report.is_empty(), "{} kinds of difference from SEED={seed}\n\n{}", report.len(), report.join("\n"));
 }
 
-fn setting(variable: &str) -> Option<u64> {
+pub fn setting(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
 }

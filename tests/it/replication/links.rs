@@ -1,0 +1,144 @@
+//! Processes that follow each other, and change places.
+
+use std::fs;
+
+use super::{get, info, replica_of, server, syncs};
+use crate::support::{Authority, Cable, Fault, Reply, Server, catch_up, follow, scratch_dir, wait_until};
+
+#[test]
+fn a_chain_passes_on_data_functions_and_messages() {
+    let primary = server(&[]);
+    let mut writer = primary.client();
+    let library = "#!lua name=lib\nredis.register_function{function_name='seven', callback=function() return 7 end, flags={'no-writes'}}";
+    writer.call(&["FUNCTION", "LOAD", library]);
+    let middle = replica_of(&primary, &["--replica-announce-ip", "middle.example", "--replica-announce-port", "7"]);
+    // The stream has a database selected when the next replica joins it.
+    writer.run_all(["SELECT 5", "SET early 1"].map(String::from));
+    catch_up(&primary, &middle);
+    let last = replica_of(&middle, &[]);
+    let (mut listener, mut reader) = (last.client(), last.client());
+    listener.run("SUBSCRIBE news");
+    writer.run_all(["SET late 2", "PUBLISH news hello"].map(String::from));
+    assert_eq!(listener.read().items()[2], Reply::bulk("hello"));
+    reader.run("SELECT 5");
+    assert_eq!(reader.run("MGET early late").items(), [Reply::bulk("1"), Reply::bulk("2")]);
+    assert_eq!(reader.run("FCALL seven 0"), Reply::Int(7));
+    assert!(info(&primary, "slave0").starts_with("ip=middle.example,port=7,state=online,"));
+    assert_eq!(writer.run("CLIENT KILL TYPE replica"), Reply::Int(1));
+    assert_eq!(reader.run("CLIENT KILL TYPE master"), Reply::Int(1));
+    wait_until("both have resumed", || syncs(&primary) == [1, 1] && syncs(&middle) == [1, 1]);
+}
+
+#[test]
+fn wait_counts_the_replicas_that_have_the_clients_writes() {
+    let primary = server(&[]);
+    let (_in_memory, on_disk) = (replica_of(&primary, &[]), server(&["--appendonly", "yes", "--appendfsync", "always"]));
+    let (cable, mut writer) = (Cable::connect(&primary, &on_disk), primary.client());
+    writer.run("SET k 1");
+    assert_eq!(writer.run("WAIT 2 0"), Reply::Int(2));
+    assert_eq!(writer.run("WAITAOF 0 1 0").items(), [Reply::Int(0), Reply::Int(1)]);
+    cable.fail_after(0, Fault::Stall);
+    writer.run("SET k 2");
+    assert_eq!(writer.run("WAIT 1 0"), Reply::Int(1));
+    assert_eq!(writer.run("WAIT 2 20"), Reply::Int(1));
+    assert_eq!(writer.run("WAITAOF 0 1 20").items(), [Reply::Int(0), Reply::Int(0)]);
+    writer.send(&["WAITAOF", "0", "1", "0"]);
+    cable.mend();
+    assert_eq!(writer.read().items()[1], Reply::Int(1));
+    assert_eq!(get(&on_disk, "k"), Reply::bulk("2"));
+
+    writer.send(&["WAIT", "3", "0"]);
+    wait_until("it waits", || info(&primary, "blocked_clients") == "1");
+    follow(&primary, cable.port);
+    assert!(writer.read().text().starts_with("UNBLOCKED"));
+}
+
+#[test]
+fn writes_stop_when_a_replica_falls_silent() {
+    let (primary, replica) = (server(&["--min-replicas-to-write", "1", "--min-replicas-max-lag", "1"]), server(&[]));
+    let (cable, mut writer) = (Cable::connect(&primary, &replica), primary.client());
+    wait_until("writes are taken", || writer.run("SET k v") == Reply::ok());
+    replica.signal("STOP");
+    wait_until("writes are refused", || writer.run("SET k v").text().starts_with("NOREPLICAS"));
+    assert_eq!(info(&primary, "min_slaves_good_slaves"), "0");
+    drop(cable);
+}
+
+#[test]
+fn after_a_promotion_the_others_resume_from_the_new_primary() {
+    let old = server(&[]);
+    let [new, other] = [(); 2].map(|()| replica_of(&old, &[]));
+    old.client().run("SET k 1");
+    [&new, &other].iter().for_each(|replica| catch_up(&old, replica));
+    old.client().run("CONFIG SET repl-ping-replica-period 3600");
+    catch_up(&old, &other);
+    catch_up(&old, &new);
+    new.client().run_all(["REPLICAOF NO ONE", "INCR k"].map(String::from));
+    assert_eq!(info(&new, "master_replid2"), info(&old, "master_replid"));
+    follow(&other, new.port);
+    catch_up(&new, &other);
+    assert_eq!((syncs(&new), get(&other, "k")), ([0, 1], Reply::bulk("2")));
+
+    // The old primary has gone on by itself, so it must not resume.
+    old.client().run("SET stray 1");
+    follow(&old, new.port);
+    catch_up(&new, &old);
+    assert_eq!((syncs(&new), get(&old, "stray")), ([1, 1], Reply::NullBulk));
+}
+
+#[test]
+fn failover_holds_writes_until_the_replica_has_taken_over() {
+    let (old, new) = (server(&[]), server(&[]));
+    let (cable, mut writer, mut operator) = (Cable::connect(&old, &new), old.client(), old.client());
+    catch_up(&old, &new);
+    cable.fail_after(0, Fault::Stall);
+    writer.run("SET k 1");
+    assert_eq!(operator.run("FAILOVER TIMEOUT 10"), Reply::ok());
+    assert_eq!(writer.run("INCR k"), Reply::Int(2), "the failover is abandoned");
+    for command in ["FAILOVER", "FAILOVER ABORT", &format!("FAILOVER TO 127.0.0.1 {}", new.port)] {
+        assert_eq!(operator.run(command), Reply::ok());
+    }
+    writer.send(&["INCR", "k"]);
+    assert_eq!(info(&old, "master_failover_state"), "waiting-for-sync");
+    cable.mend();
+    assert!(writer.read().text().starts_with("READONLY"));
+    assert_eq!(new.client().run("INCR k"), Reply::Int(3));
+    catch_up(&new, &old);
+    assert_eq!((syncs(&new), get(&old, "k")), ([0, 1], Reply::bulk("3")));
+    assert_eq!(info(&old, "master_failover_state"), "no-failover");
+}
+
+#[test]
+fn a_shutdown_waits_for_replicas_and_can_be_aborted() {
+    let (mut primary, replica) = (server(&["--shutdown-timeout", "600"]), server(&[]));
+    let (cable, mut operator) = (Cable::connect(&primary, &replica), primary.client());
+    catch_up(&primary, &replica);
+    cable.fail_after(0, Fault::Stall);
+    operator.run("SET k 1");
+    operator.send(&["SHUTDOWN"]);
+    wait_until("it is aborted", || primary.client().run("SHUTDOWN ABORT") == Reply::ok());
+    assert!(operator.read().is_error());
+    operator.run("SET k 2");
+    operator.send(&["SHUTDOWN"]);
+    cable.mend();
+    assert!(primary.process.wait().expect("it ends").success());
+    assert_eq!(get(&replica, "k"), Reply::bulk("2"));
+}
+
+#[test]
+fn a_replica_logs_in_over_tls_and_its_role_is_written_to_its_file() {
+    let (authority, dir) = (Authority::new(), scratch_dir());
+    let (primary, tls_port) = authority.server(&["--save", ""]);
+    primary.client().run("ACL SETUSER follower on >secret +psync +replconf +ping");
+    primary.client().run_all(["SET k v", "CONFIG SET requirepass other"].map(String::from));
+    let file = dir.path().join("replica.conf");
+    fs::write(&file, "masteruser follower\nmasterauth wrong\ntls-replication yes\n").expect("write the file");
+    let replica = Server::keybell(&[&[file.to_str().expect("a name")], &*authority.flags()].concat());
+    follow(&replica, tls_port);
+    wait_until("it is refused", || replica.client().run("INFO").text().contains("it refused masterauth: -WRONGPASS"));
+    replica.client().run_all(["CONFIG SET masterauth secret", "CONFIG REWRITE"].map(String::from));
+    wait_until("it has the data", || get(&replica, "k") == Reply::bulk("v"));
+    assert!(fs::read_to_string(&file).expect("read the file").contains(&format!("replicaof 127.0.0.1 {tls_port}")));
+    replica.client().run_all(["REPLICAOF NO ONE", "CONFIG REWRITE"].map(String::from));
+    assert!(!fs::read_to_string(&file).expect("read the file").contains("replicaof 127"));
+}
