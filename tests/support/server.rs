@@ -55,7 +55,7 @@ impl Server {
     pub fn try_start_in(dir: &Arc<TempDir>, binary: &Path, args: &[impl AsRef<OsStr>]) -> Result<Self, String> {
         let mut retries = 5;
         loop {
-            match Self::spawn(Arc::clone(dir), binary, args).ready() {
+            match Self::spawn(Arc::clone(dir), binary, args, free_port()).ready() {
                 // Another process can take the port between our probe and the server's bind.
                 Err(log) if log.contains("already in use") && retries > 0 => retries -= 1,
                 outcome => return outcome,
@@ -71,6 +71,18 @@ impl Server {
     /// Kills the server, and starts `binary` on what it left.
     pub fn restart(self, binary: impl AsRef<Path>, args: &[&str]) -> Self {
         Self::try_start_in(&self.kill(), binary.as_ref(), args).unwrap_or_else(|log| panic!("no restart:\n{log}"))
+    }
+
+    /// As `restart`, on the same port.
+    pub fn restart_in_place(self, binary: impl AsRef<Path>, args: &[&str]) -> Self {
+        let port = self.port;
+        Self::spawn(self.kill(), binary.as_ref(), args, port).ready().unwrap_or_else(|log| panic!("no restart:\n{log}"))
+    }
+
+    /// Sends a signal such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().expect("run the shell").success());
     }
 
     pub fn client(&self) -> Client {
@@ -95,11 +107,10 @@ impl Server {
         String::from_utf8_lossy(&fs::read(self.dir().join(LOG)).expect("read the log")).into_owned()
     }
 
-    fn spawn(dir: Arc<TempDir>, binary: &Path, args: &[impl AsRef<OsStr>]) -> Self {
+    fn spawn(dir: Arc<TempDir>, binary: &Path, args: &[impl AsRef<OsStr>], port: u16) -> Self {
         // A bare name is left for the search of PATH; any other must survive the change of directory.
         let binary = if binary.is_file() { path::absolute(binary).expect("a path") } else { binary.to_owned() };
         let log = File::create(dir.path().join(LOG)).expect("create the log");
-        let port = free_port();
         let process = Command::new(&binary)
             .args(args)
             .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"])
@@ -116,7 +127,7 @@ impl Server {
     /// Goes by the log and not by the port, where somebody else's server might answer.
     fn ready(mut self) -> Result<Self, String> {
         let started = Instant::now();
-        while !self.log().contains("Ready to accept connections") {
+        while !["Ready to accept connections", "Sentinel ID is"].iter().any(|line| self.log().contains(line)) {
             if self.process.try_wait().expect("poll the server").is_some() || started.elapsed() > PATIENCE {
                 return Err(self.log());
             }
@@ -138,9 +149,10 @@ pub fn scratch_dir() -> Arc<TempDir> {
     Arc::new(TempDir::new().expect("make a scratch directory"))
 }
 
+/// From below the range that the system hands out by itself, so that it stays free while its server is down.
 fn free_port() -> u16 {
-    let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    probe.and_then(|listener| listener.local_addr()).expect("find a free port").port()
+    let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).take(1000);
+    ports.find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).expect("find a free port")
 }
 
 /// Polls for something that another process brings about.

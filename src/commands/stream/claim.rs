@@ -47,7 +47,9 @@ pub fn xclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         }
     }
 
-    let skipped = recipient.serve(db, if (0..=now).contains(&time) { time } else { now }, |handover| {
+    // A primary's clock may be ahead of its replica's.
+    let is_credible = time >= 0 && (time <= now || db.is_replaying());
+    let skipped = recipient.serve(db, if is_credible { time } else { now }, |handover| {
         let skipped = handover.group.last_delivered..=last_id;
         handover.group.last_delivered = handover.group.last_delivered.max(last_id);
         reply.counted(Reply::array, |reply| {

@@ -187,7 +187,7 @@ fn claim_idle(handover: &mut Handover, min_idle: Millis, most: usize, reply: &mu
     let records: Vec<_> = idle.filter_map(|(id, _)| entries.get(id)).take(most).collect();
     for &record in &records {
         let pending = handover.group.pending(record.id).expect("it was just listed");
-        reply_with_history(reply, record, now - pending.delivered_at, pending.delivery_count);
+        reply_with_history(reply, record, (now - pending.delivered_at).max(0), pending.delivery_count);
         handover.deliver(record.id, pending.delivery_count + 1);
     }
     records.len()

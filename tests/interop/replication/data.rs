@@ -26,11 +26,15 @@ type Data = BTreeMap<String, String>;
 #[track_caller]
 pub fn assert_equal(primary: &Server, replica: &Server, context: &str) {
     let (started, offset) = (Instant::now(), || primary.client().figure("master_repl_offset"));
+    // Redis and Valkey tell their replicas nothing when a consumer reads its pending entries again.
+    let with_deliveries = primary.client().run("INFO server").text().contains("keybell_version");
     loop {
         let before = offset();
         catch_up(primary, replica);
-        let (seen, wanted) = (read(replica), read(primary));
-        let Some(subject) = seen.keys().chain(wanted.keys()).find(|&key| seen.get(key) != wanted.get(key)) else { return };
+        let (seen, wanted) = (read(replica, with_deliveries), read(primary, with_deliveries));
+        let Some(subject) = seen.keys().chain(wanted.keys()).find(|&key| seen.get(key) != wanted.get(key)) else {
+            return;
+        };
         let show = |data: &Data| data.get(subject).map(|value| value.chars().take(3000).collect::<String>());
         assert!(
             offset() != before || started.elapsed() < Duration::from_secs(3),
@@ -41,7 +45,7 @@ pub fn assert_equal(primary: &Server, replica: &Server, context: &str) {
     }
 }
 
-fn read(server: &Server) -> Data {
+fn read(server: &Server, with_deliveries: bool) -> Data {
     let (mut client, mut data) = (server.client(), Data::new());
     for database in 0..16 {
         client.run(&format!("SELECT {database}"));
@@ -49,18 +53,20 @@ fn read(server: &Server) -> Data {
         let names = client.run("KEYS *");
         let names: Vec<_> = names.items().iter().filter_map(Reply::bytes).collect();
         let mut pipeline = Vec::new();
-        names.iter().for_each(|name| [&b"TYPE"[..], b"PEXPIRETIME"].iter().for_each(|ask| encode(&mut pipeline, &[ask, name])));
+        names
+            .iter()
+            .for_each(|name| [&b"TYPE"[..], b"PEXPIRETIME"].iter().for_each(|ask| encode(&mut pipeline, &[ask, name])));
         client.send_raw(&pipeline);
         let keys: Vec<_> = names.into_iter().map(|name| (name, client.read().text(), client.read())).collect();
         for (name, kind, deadline) in keys {
-            let value = read_value(&mut client, name, &kind);
+            let value = read_value(&mut client, name, &kind, with_deliveries);
             data.insert(format!("{database} {}", name.escape_ascii()), format!("{kind} {deadline:?} {value}"));
         }
     }
     data
 }
 
-fn read_value(client: &mut Client, key: &[u8], kind: &str) -> String {
+fn read_value(client: &mut Client, key: &[u8], kind: &str, with_deliveries: bool) -> String {
     let mut ask = |template: &str, more: &[&[u8]]| {
         let words = template.split(' ').map(|word| if word == "key" { key } else { word.as_bytes() });
         client.call(&words.chain(more.iter().copied()).collect::<Vec<_>>())
@@ -73,7 +79,7 @@ fn read_value(client: &mut Client, key: &[u8], kind: &str) -> String {
             return format!("{:?}", registers.map_or(value.clone(), Reply::bulk));
         }
         "list" => return format!("{:?}", ask("LRANGE key 0 -1", &[])),
-        "stream" => return format!("{:?}", replicated(&ask("XINFO STREAM key FULL COUNT 0", &[]))),
+        "stream" => return format!("{:?}", replicated(&ask("XINFO STREAM key FULL COUNT 0", &[]), with_deliveries)),
         "set" => ask("SMEMBERS key", &[]).items().iter().map(|member| format!("{member:?}")).collect(),
         "zset" => {
             // Servers spell a score differently.
@@ -92,9 +98,13 @@ fn read_value(client: &mut Client, key: &[u8], kind: &str) -> String {
     parts.join(", ")
 }
 
-fn replicated(reply: &Reply) -> Reply {
+fn replicated(reply: &Reply, with_deliveries: bool) -> Reply {
     let Reply::Array(items) = reply else { return reply.clone() };
+    if let ([Reply::Bulk(_), .., Reply::Int(_), Reply::Int(_)], false) = (&items[..], with_deliveries) {
+        return Reply::Array(items[..items.len() - 2].to_vec());
+    }
     let is_map = items.first().is_some_and(|first| ["length", "name"].contains(&&*first.text()));
-    let kept = items.chunks(if is_map { 2 } else { 1 }).filter(|pair| !(is_map && UNREPLICATED.contains(&&*pair[0].text())));
-    Reply::Array(kept.flatten().map(replicated).collect())
+    let kept =
+        items.chunks(if is_map { 2 } else { 1 }).filter(|pair| !(is_map && UNREPLICATED.contains(&&*pair[0].text())));
+    Reply::Array(kept.flatten().map(|item| replicated(item, with_deliveries)).collect())
 }

@@ -13,7 +13,11 @@ use crate::support::{Reply, Server, catch_up, follow, wait_until};
 fn redis_cli_takes_a_backup_that_redis_loads() {
     let (keybell, redis) = (Server::keybell(&[]), Server::start(program("REDIS"), &["--enable-debug-command", "yes"]));
     keybell.client().run("SET k v");
-    keybell.client().call(&["FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('seven', function() return 7 end)"]);
+    keybell.client().call(&[
+        "FUNCTION",
+        "LOAD",
+        "#!lua name=lib\nredis.register_function('seven', function() return 7 end)",
+    ]);
     for (option, value) in [("--rdb", Reply::bulk("v")), ("--functions-rdb", Reply::NullBulk)] {
         let mut backup = Command::new(program("REDIS_BIN").join("redis-cli"));
         let backup = backup.args(["-p", &keybell.port.to_string(), option]).arg(redis.dir().join("dump.rdb"));
@@ -51,7 +55,15 @@ fn a_replica_sends_the_events_that_redis_does() {
         listener
     });
     let mut writer = primary.client();
-    let writes = ["SET k v EX 99", "RENAME k l", "INCRBYFLOAT f 1.5", "SADD s a", "SPOP s", "HSET h a 1 b 2", "SET brief v PX 1"];
+    let writes = [
+        "SET k v EX 99",
+        "RENAME k l",
+        "INCRBYFLOAT f 1.5",
+        "SADD s a",
+        "SPOP s",
+        "HSET h a 1 b 2",
+        "SET brief v PX 1",
+    ];
     writer.run_all(writes.map(String::from));
     wait_until("the key has expired", || writer.run("EXISTS brief") == Reply::Int(0));
     writer.run("PUBLISH end now");
@@ -65,5 +77,8 @@ fn a_replica_sends_the_events_that_redis_does() {
 
 /// As a replica, it stops at a command that fails, as keybell does.
 fn peer(name: &str) -> Server {
-    Server::start(program(name), &["--save", "", "--repl-diskless-sync-delay", "0", "--propagation-error-behavior", "panic"])
+    Server::start(
+        program(name),
+        &["--save", "", "--repl-diskless-sync-delay", "0", "--propagation-error-behavior", "panic"],
+    )
 }

@@ -18,43 +18,54 @@ const EXTRAS: &[&[&str]] = &[
     &["PERSIST", "brief:%"],
     &["HSETEX", "brief:hash", "PX", "%", "FIELDS", "1", "f%", "v"],
     &["HINCRBY", "brief:hash", "f%", "1"],
-    &["EVAL", "redis.call('sadd', KEYS[1], math.random(99), 'a', 'b') return redis.call('spop', KEYS[1])", "1", "script:set"],
+    &[
+        "EVAL",
+        "redis.call('sadd', KEYS[1], math.random(99), 'a', 'b') return redis.call('spop', KEYS[1])",
+        "1",
+        "script:set",
+    ],
     &["EVAL", "redis.call('select', 1) redis.call('set', 'brief:%', redis.call('time')[2], 'px', %)", "0"],
     &["EVAL", "redis.call('incr', KEYS[1]) redis.call('lpush', KEYS[1], 'fails')", "1", "script:count"],
-    &["FUNCTION", "LOAD", "REPLACE", "#!lua name=lib\nredis.register_function('add', function(k) return redis.call('xadd', k[1], '*', 'n', %) end)"],
+    &[
+        "FUNCTION",
+        "LOAD",
+        "REPLACE",
+        "#!lua name=lib\nredis.register_function('add', function(k) return redis.call('xadd', k[1], '*', 'n', %) end)",
+    ],
     &["FCALL", "add", "1", "script:stream"],
 ];
 
 #[test]
 fn keybell_follows_keybell() {
-    stays_equal(&Server::keybell(&[]), &Server::keybell(&[]), &[]);
+    stays_equal(&Server::keybell(&[]), &Server::keybell(&[]));
 }
 
 #[test]
 fn keybell_follows_redis() {
-    stays_equal(&peer("REDIS"), &Server::keybell(&[]), &[]);
+    stays_equal(&peer("REDIS"), &Server::keybell(&[]));
 }
 
 #[test]
 fn keybell_follows_valkey() {
-    stays_equal(&peer("VALKEY"), &Server::keybell(&[]), &[]);
+    stays_equal(&peer("VALKEY"), &Server::keybell(&[]));
 }
 
 #[test]
 fn redis_follows_keybell() {
-    stays_equal(&Server::keybell(&[]), &peer("REDIS"), &[]);
+    stays_equal(&Server::keybell(&[]), &peer("REDIS"));
 }
 
-fn stays_equal(primary: &Server, replica: &Server, without: &[&str]) {
+fn stays_equal(primary: &Server, replica: &Server) {
     let first = setting("SEED").unwrap_or_else(|| fastrand::u32(..).into());
     primary.client().run("CONFIG SET repl-backlog-size 64mb");
     let (cable, rounds) = (Cable::connect(primary, replica), setting("ROUNDS").unwrap_or(5));
     catch_up(primary, replica);
     for (seed, families) in (first..first + rounds).zip(FAMILIES.chunks(3).cycle()) {
-        let (mut rng, mut writer, context) = (Rng::with_seed(seed), primary.client(), format!("SEED={first}, round {seed}"));
+        let (mut rng, mut writer, context) =
+            (Rng::with_seed(seed), primary.client(), format!("SEED={first}, round {seed}"));
         let full_syncs = writer.figure("sync_full");
         writer.run("FLUSHALL");
-        for steps in Generator::new(families, without).round(seed).chunks(STEPS_PER_PIPELINE) {
+        for steps in Generator::new(families, &[]).round(seed).chunks(STEPS_PER_PIPELINE) {
             let mut commands: Vec<_> = steps.iter().flat_map(|step| &step.commands).map(|it| it.args.clone()).collect();
             commands.push(vec!["DISCARD".into()]);
             commands.extend((0..4).map(|_| extra(&mut rng)));

@@ -3,10 +3,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
-
-use tempfile::TempDir;
 
 use super::data::assert_equal;
 use crate::clients::process::Process;
@@ -41,7 +39,7 @@ fn every_timer_is_handled_when_the_primary_is_frozen() {
 }
 
 fn survives(failure: Failure) {
-    let [mut old, first, second] = [(); 3].map(|()| start(&configured(), None));
+    let [mut old, first, second] = [(); 3].map(|()| start(&Server::keybell_binary(), &[FILE]));
     [&first, &second].iter().for_each(|replica| follow(replica, old.port));
     [&first, &second].iter().for_each(|replica| catch_up(&old, replica));
     let sentinels = Sentinels::watching(&old);
@@ -51,14 +49,19 @@ fn survives(failure: Failure) {
     let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/replication/worker.py");
     let ports = sentinels.0.iter().map(|sentinel| sentinel.port.to_string());
     let worker = Process::start(Command::new(program("PYTHON")).arg(worker).args(ports));
-    writer.run_all((0..TIMERS).map(|index| format!("SET order:{index} unpaid-{index} PX {}", 500 + index * SPREAD / TIMERS)));
+    writer.run_all(
+        (0..TIMERS).map(|index| format!("SET order:{index} unpaid-{index} PX {}", 500 + index * SPREAD / TIMERS)),
+    );
     assert_eq!(writer.run("WAIT 2 0"), Reply::Int(2));
 
     let mut unhandled: BTreeSet<_> = (0..TIMERS).map(|index| format!("order:{index} unpaid-{index}")).collect();
     let mut handle_until = |left: usize| {
         while unhandled.len() > left {
             let line = worker.line();
-            let is_repeat = line.strip_prefix("order:").and_then(|rest| rest.split_once(" unpaid-")).is_some_and(|(key, value)| key == value);
+            let is_repeat = line
+                .strip_prefix("order:")
+                .and_then(|rest| rest.split_once(" unpaid-"))
+                .is_some_and(|(key, value)| key == value);
             assert!(unhandled.remove(&line) || is_repeat, "{line}");
         }
     };
@@ -73,10 +76,7 @@ fn survives(failure: Failure) {
 
     match failure {
         Failure::Frozen => old.signal("CONT"),
-        Failure::Killed => {
-            let port = old.port;
-            old = start(&old.kill(), Some(port));
-        }
+        Failure::Killed => old = old.restart_in_place(Server::keybell_binary(), &[FILE]),
     }
     let (servers, mut primary) = ([&old, &first, &second], None);
     wait_until("all follow one primary, whose feed is done", || {
@@ -97,9 +97,7 @@ struct Sentinels([Server; 3]);
 
 impl Sentinels {
     fn watching(primary: &Server) -> Sentinels {
-        let sentinels = Sentinels([(); 3].map(|()| {
-            Server::start_to_stay(&configured(), &program("REDIS"), &[FILE, "--sentinel"], None)
-        }));
+        let sentinels = Sentinels([(); 3].map(|()| start(&program("REDIS"), &[FILE, "--sentinel"])));
         for command in [HURRY, &format!("SENTINEL MONITOR timers 127.0.0.1 {} 2", primary.port), PATIENT] {
             sentinels.tell(command);
         }
@@ -122,7 +120,8 @@ impl Sentinels {
 
     /// The primary's port, if they agree on it.
     fn primary(&self) -> Option<u16> {
-        let ask = |sentinel: &Server| sentinel.client().run("SENTINEL GET-MASTER-ADDR-BY-NAME timers").items()[1].text();
+        let ask =
+            |sentinel: &Server| sentinel.client().run("SENTINEL GET-MASTER-ADDR-BY-NAME timers").items()[1].text();
         let [first, second, third] = self.0.each_ref().map(ask);
         first.parse().ok().filter(|_| first == second && second == third)
     }
@@ -136,13 +135,9 @@ impl Drop for Sentinels {
     }
 }
 
-fn start(dir: &Arc<TempDir>, port: Option<u16>) -> Server {
-    Server::start_to_stay(dir, &Server::keybell_binary(), &[FILE], port)
-}
-
-/// A directory with an empty configuration file, for its server to rewrite.
-fn configured() -> Arc<TempDir> {
+/// With an empty configuration file, for it to rewrite.
+fn start(binary: &Path, args: &[&str]) -> Server {
     let dir = scratch_dir();
     fs::write(dir.path().join(FILE), "").expect("write the file");
-    dir
+    Server::try_start_in(&dir, binary, args).unwrap_or_else(|log| panic!("{} did not start:\n{log}", binary.display()))
 }

@@ -111,7 +111,8 @@ fn silence_ends_a_link_and_an_unused_backlog_is_dropped() {
 
 #[test]
 fn a_damaged_snapshot_is_asked_for_again_and_an_unknown_command_stops_the_link() {
-    let (listener, replica) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("listen"), Server::keybell(IN_MEMORY));
+    let (listener, replica) =
+        (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("listen"), Server::keybell(IN_MEMORY));
     let port = listener.local_addr().expect("an address").port();
     let answer_with = |checksum: &[u8], stream: &str| {
         let mut link = Client::over(listener.accept().expect("the replica connects").0);

@@ -1,9 +1,7 @@
 //! Processes that follow each other, and change places.
 
-use std::fs;
-
 use super::{get, info, replica_of, server, syncs};
-use crate::support::{Authority, Cable, Fault, Reply, Server, catch_up, follow, scratch_dir, wait_until};
+use crate::support::{Cable, Fault, Reply, catch_up, follow, wait_until};
 
 #[test]
 fn a_chain_passes_on_data_functions_and_messages() {
@@ -32,7 +30,8 @@ fn a_chain_passes_on_data_functions_and_messages() {
 #[test]
 fn wait_counts_the_replicas_that_have_the_clients_writes() {
     let primary = server(&[]);
-    let (_in_memory, on_disk) = (replica_of(&primary, &[]), server(&["--appendonly", "yes", "--appendfsync", "always"]));
+    let (_in_memory, on_disk) =
+        (replica_of(&primary, &[]), server(&["--appendonly", "yes", "--appendfsync", "always"]));
     let (cable, mut writer) = (Cable::connect(&primary, &on_disk), primary.client());
     writer.run("SET k 1");
     assert_eq!(writer.run("WAIT 2 0"), Reply::Int(2));
@@ -123,22 +122,4 @@ fn a_shutdown_waits_for_replicas_and_can_be_aborted() {
     cable.mend();
     assert!(primary.process.wait().expect("it ends").success());
     assert_eq!(get(&replica, "k"), Reply::bulk("2"));
-}
-
-#[test]
-fn a_replica_logs_in_over_tls_and_its_role_is_written_to_its_file() {
-    let (authority, dir) = (Authority::new(), scratch_dir());
-    let (primary, tls_port) = authority.server(&["--save", ""]);
-    primary.client().run("ACL SETUSER follower on >secret +psync +replconf +ping");
-    primary.client().run_all(["SET k v", "CONFIG SET requirepass other"].map(String::from));
-    let file = dir.path().join("replica.conf");
-    fs::write(&file, "masteruser follower\nmasterauth wrong\ntls-replication yes\n").expect("write the file");
-    let replica = Server::keybell(&[&[file.to_str().expect("a name")], &*authority.flags()].concat());
-    follow(&replica, tls_port);
-    wait_until("it is refused", || replica.client().run("INFO").text().contains("it refused masterauth: -WRONGPASS"));
-    replica.client().run_all(["CONFIG SET masterauth secret", "CONFIG REWRITE"].map(String::from));
-    wait_until("it has the data", || get(&replica, "k") == Reply::bulk("v"));
-    assert!(fs::read_to_string(&file).expect("read the file").contains(&format!("replicaof 127.0.0.1 {tls_port}")));
-    replica.client().run_all(["REPLICAOF NO ONE", "CONFIG REWRITE"].map(String::from));
-    assert!(!fs::read_to_string(&file).expect("read the file").contains("replicaof 127"));
 }

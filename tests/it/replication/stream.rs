@@ -36,7 +36,8 @@ fn a_replica_ends_equal_wherever_the_stream_is_cut_and_whenever_it_is_killed() {
                 _ => {}
             }
             let before = position(&replica.engine);
-            feed(&replica.engine, &mut follower, &stream[(before.offset - start.offset) as usize..]).expect("it applies");
+            feed(&replica.engine, &mut follower, &stream[(before.offset - start.offset) as usize..])
+                .expect("it applies");
             arrived = stream.len();
             if rng.u8(..25) == 0 && position(&replica.engine) != before {
                 replica.run("a", "PING");
@@ -76,7 +77,9 @@ fn promotion_expires_and_feeds_all_that_is_overdue() {
     replica.run("a", "REPLICAOF primary 6379");
     primary.run("a", "NOTIFY CREATE early MATCH order:*");
     sync(&primary.engine, &mut replica);
-    for command in ["NOTIFY CREATE late MATCH order:2", "XGROUP CREATE late g 0", "CONFIG SET notify-keyspace-events Ex"] {
+    for command in
+        ["NOTIFY CREATE late MATCH order:2", "XGROUP CREATE late g 0", "CONFIG SET notify-keyspace-events Ex"]
+    {
         primary.run("a", command);
     }
     for command in ["SET order:1 first PX 10", "SET order:2 second PX 100"] {
@@ -96,7 +99,7 @@ fn promotion_expires_and_feeds_all_that_is_overdue() {
         a> REPLICAOF NO ONE                    < OK
         clock +1ms                             s< [message __keyevent@0__:expired order:2]
         a> XLEN early                          < 2
-        a> XREADGROUP GROUP g c STREAMS late > \
+        a> XREADGROUP GROUP g c STREAMS late >
            < [[late [[1501-0 [event expired key order:2 type string deadline \"1100\" value second]]]]]",
     );
 }
@@ -162,7 +165,9 @@ fn a_writable_replica_keeps_its_own_writes_out_of_the_stream() {
     let mut restarted = start_replica(&disk.kill());
     let streamed = records(&["SELECT 1", "SET overdue old PXAT 999", "SET theirs 1"]).len() as u64;
     assert_eq!(position(&restarted.engine), Position { offset: start.offset + streamed, database: 1, ..start });
-    restarted.transcript("a> GET own   < \"1\"\n a> SELECT 1   < OK\n a> MGET overdue theirs   < [new \"1\"]\n a> DBSIZE   < 2");
+    restarted.transcript(
+        "a> GET own   < \"1\"\n a> SELECT 1   < OK\n a> MGET overdue theirs   < [new \"1\"]\n a> DBSIZE   < 2",
+    );
 }
 
 #[test]
@@ -177,7 +182,10 @@ fn a_crash_during_a_full_sync_leaves_the_old_data_or_the_new() {
     disk.stop_watching();
     let outcome = |disk: SimulatedDisk| {
         let mut restarted = start_replica(&disk);
-        (restarted.run("a", "KEYS *").items().iter().map(|key| key.text()).collect(), restarted.engine.keyspace.journal.history(History::position))
+        (
+            restarted.run("a", "KEYS *").items().iter().map(|key| key.text()).collect(),
+            restarted.engine.keyspace.journal.history(History::position),
+        )
     };
     let mut outcomes: Vec<(String, _)> = crashed.try_iter().chain([disk.kill()]).map(outcome).collect();
     outcomes.dedup();
@@ -198,7 +206,8 @@ fn synced_replica() -> Harness {
 /// A full sync, after which the primary holds its stream for `read`.
 fn sync(primary: &Engine, replica: &mut Harness) -> Position {
     let (mut db, config, mut file) = (exclusive(primary), primary.config(), Vec::new());
-    let (position, snapshot) = (primary.share_from_here(&mut db).expect("a stream"), db.begin_snapshot().expect("none yet"));
+    let (position, snapshot) =
+        (primary.share_from_here(&mut db).expect("a stream"), db.begin_snapshot().expect("none yet"));
     assert!(primary.keyspace.journal.add_reader(READER, position.id, position.offset));
     let fields = keybell::engine::state::fields(primary, &db);
     let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
