@@ -13,6 +13,7 @@ mod load;
 mod options;
 mod persistence;
 mod process;
+mod replication;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 mod template;
@@ -92,6 +93,10 @@ impl Stage {
         match *measure {
             Measure::Cpu(traffic) => load::cpu_per_command(server, || server.client(), &traffic, *size, options),
             Measure::CpuOverTls(traffic) => tls::cpu_per_command(server, &traffic, *size, options),
+            Measure::CpuWithReplica(traffic) => {
+                replication::cpu_per_write(server, &self.binary, &traffic, *size, options)
+            }
+            Measure::FullSync => replication::full_sync(server, &self.binary, *size),
             Measure::Lateness => expiry::lateness(server),
             Measure::FeedLateness => feeds::lateness(server, *size),
             Measure::FeedThroughput => feeds::throughput(server, *size),

@@ -6,6 +6,7 @@ const EVERY_SIZE: &[u64] = &[10, 10_000, 1_000_000];
 const MILLION: &[u64] = &[1_000_000];
 const ALL_EVENTS: &[&str] = &["--notify-keyspace-events", "KEA"];
 const LOG: &[&str] = &["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"];
+const PROMPT_SYNC: &[&str] = &["--repl-diskless-sync-delay", "0"];
 const EXPIRY_EVENTS: &[&str] = &["--notify-keyspace-events", "Ex"];
 
 #[rustfmt::skip]
@@ -135,6 +136,14 @@ pub const SCENES: &[Scene] = &[
         ("start-up from a snapshot", Measure::StartUp { from_log: false }),
         ("start-up from the log",    Measure::StartUp { from_log: true }),
     ]),
+    scene("replication", MILLION, "SET key:{seq} [32]", &[
+        ("SET",    Measure::CpuWithReplica(Traffic { line: "SET key:{i} [32]", ..USUAL })),
+        ("SET EX", Measure::CpuWithReplica(Traffic { line: "SET key:{i} [32] EX 3600", ..USUAL })),
+        ("HSET",   Measure::CpuWithReplica(Traffic { line: "HSET user:{100000} city [9]", ..USUAL })),
+    ]).with_flags(PROMPT_SYNC),
+    scene("replication", &[5_000_000], "SET key:{seq} [32]", &[
+        ("full sync", Measure::FullSync),
+    ]).with_flags(PROMPT_SYNC),
 
     // A key or member such as `key:{seq}` has 16 bytes, and a score 8.
     scene("memory", MILLION, "SET key:{seq} [32]",                &[("strings", memory(16 + 32))]),
@@ -166,6 +175,8 @@ type Row = (&'static str, Measure);
 pub enum Measure {
     Cpu(Traffic),
     CpuOverTls(Traffic),
+    CpuWithReplica(Traffic),
+    FullSync,
     Lateness,
     MassExpiry,
     FeedLateness,

@@ -1,12 +1,14 @@
 //! Applying a primary's stream, which arrives cut anywhere, a whole unit at a time.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use bumpalo::Bump;
 use bytes::Buf;
 
 use super::replay::Meaning;
 use super::turn::Window;
-use super::{Context, Engine, Replay};
+use super::{Client, Context, Engine, Replay};
 use crate::keyspace::{Db, EXEC, History};
 use crate::protocol::Reply;
 use crate::protocol::request::{self, Limits, Progress, Stop};
@@ -37,6 +39,13 @@ struct Applied {
 }
 
 impl Follower {
+    /// `primary` is the connection that the commands are shown to come from.
+    pub fn new(primary: Arc<Client>) -> Follower {
+        let mut follower = Follower::default();
+        follower.replay.session.client = primary;
+        follower
+    }
+
     /// Whether there is anything to apply. Until there is, `input` must start with the same bytes each time.
     pub fn has_unit(&mut self, input: &[u8]) -> Result<bool> {
         self.arrival.is_whole(input)
@@ -74,6 +83,7 @@ impl Context<'_, '_> {
         wants_ack: &mut bool,
     ) -> Result<()> {
         let (arena, mut window, mut in_transaction) = (Bump::new(), Window::for_input(input), false);
+        let is_monitored = self.engine.observers.monitors.are_present();
         loop {
             // Whatever stops the window is met again by `has_unit`, once it is at the front.
             let is_last =
@@ -90,6 +100,9 @@ impl Context<'_, '_> {
                 }
                 if let Some(command) = request.command {
                     self.db.stats().command(command.id).calls += 1;
+                    if is_monitored {
+                        self.show_to_monitors(command, request.words, self.db.time());
+                    }
                 }
                 applied.commands += len;
                 if !in_transaction {

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use bumpalo::Bump;
 use bytes::Buf;
 
-use super::row::{ADMIN, Handler, PUBSUB};
+use super::row::{ADMIN, Handler, PUBSUB, UNSUPPORTED};
 use super::turn::{Request, Window};
 use super::{Context, Engine, Session, state};
 use crate::clock::Time;
@@ -76,7 +76,9 @@ impl Context<'_, '_> {
         let Request { command, words, keys } = *request;
         let Some(name) = words.first() else { return Ok(Meaning::Nothing) };
         let cannot_apply = || anyhow!("keybell cannot apply the command {}", name[..name.len().min(64)].escape_ascii());
-        let command = command.filter(|command| command.row.accepts(words.len())).ok_or_else(cannot_apply)?;
+        let command = command
+            .filter(|command| command.row.accepts(words.len()) && !command.row.has(UNSUPPORTED))
+            .ok_or_else(cannot_apply)?;
         let (row, mut args) = (command.row, Args::new(words, command.name_words).knowing(keys));
         let outcome = match (row.handler, row.name) {
             (Handler::Data(handler), _) if !row.has(ADMIN | PUBSUB) => handler(&mut self.db, &mut args, reply),

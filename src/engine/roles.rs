@@ -74,6 +74,7 @@ impl Engine {
         if let Err(error) = feeds::create_configured(db) {
             warn!("{error:#}");
         }
+        self.keyspace.forget_own_deadlines();
         self.keyspace.alarm.ring();
     }
 
@@ -91,6 +92,7 @@ impl Engine {
         self.log.stop();
         self.board.ask(|status| status.rewrite.is_wanted |= db.config().appendonly);
         self.replication.update(db.time(), Status::drop_replicas);
+        self.keyspace.forget_own_deadlines();
         db.start_replay();
         db.install(dataset);
         let outcome = state::restore_fields(self, db, &summary.aux);

@@ -16,6 +16,14 @@ impl Engine {
         self.in_background(Engine::try_expire_slice)
     }
 
+    /// As `expire_slice`, for the deadlines that clients have set on a writable replica.
+    pub fn expire_own_slice(&self) -> bool {
+        let mut db = self.enter_alone();
+        let has_more = self.is_replica() && !self.is_paused() && !self.log.is_stalled() && db.expire_own_slice();
+        self.finish_unit(&mut db);
+        has_more
+    }
+
     /// Whether there are deadlines whose expiry would be announced, but to nobody. For a thread of its own.
     pub fn expiry_would_go_unheard(&self) -> bool {
         let mut db = self.enter_alone();

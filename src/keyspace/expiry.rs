@@ -54,15 +54,6 @@ impl Db<'_> {
         0
     }
 
-    /// A write on a replica can make a key whose overdue namesake is still there, out of sight.
-    #[cold]
-    pub(super) fn remove_hidden(&mut self, key: Key) {
-        if let Some((slot, _)) = self.pass.shard(super::shard::shard_of(key)).find(self.index, key) {
-            self.log_aside(&[b"DEL", key.bytes]);
-            self.remove_at(key, slot, Event::Expired);
-        }
-    }
-
     /// Removes what is due by `time`, and says where the key is if anything is left of it.
     #[inline(never)]
     pub(super) fn expire(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {

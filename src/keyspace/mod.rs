@@ -12,6 +12,7 @@ mod fields;
 mod gate;
 mod history;
 mod journal;
+mod own_deadlines;
 mod position;
 mod read;
 mod reclaim;
@@ -58,6 +59,7 @@ pub struct Keyspace {
     pub alarm: Alarm,
     pub journal: Arc<Journal>,
     backlog: Arc<snapshot::Backlog>,
+    own_deadlines: parking_lot::Mutex<own_deadlines::OwnDeadlines>,
 }
 
 /// What any command may read for free, and only exclusive work may change.
@@ -94,7 +96,13 @@ impl Keyspace {
     pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
         let (hub, feeds, trackers) = Default::default();
         let gate = Gate::new(Globals { config, hub, feeds, trackers }, threads);
-        Keyspace { gate, alarm: Alarm::default(), journal: Arc::default(), backlog: Arc::default() }
+        Keyspace {
+            gate,
+            alarm: Alarm::default(),
+            journal: Arc::default(),
+            backlog: Arc::default(),
+            own_deadlines: Default::default(),
+        }
     }
 
     pub async fn ticket(&self) -> Ticket<'_> {

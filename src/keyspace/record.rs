@@ -19,6 +19,9 @@ impl Db<'_> {
     #[inline]
     pub fn report(&mut self, key: Key, event: Event) {
         self.changed = true;
+        if event == Event::Expire && self.writes_on_replica() {
+            self.note_own_deadline(key);
+        }
         self.record(key, event);
     }
 

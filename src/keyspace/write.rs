@@ -225,8 +225,9 @@ impl Db<'_> {
     /// Adds an entry whose key is missing, and reports `new`.
     #[inline]
     pub fn insert(&mut self, key: Key, entry: Entry) {
-        if self.hides_overdue() && !self.is_replaying() {
+        if self.writes_on_replica() {
             self.remove_hidden(key);
+            entry.deadline().inspect(|_| self.note_own_deadline(key));
         }
         self.place(key, entry);
         self.report(key, Event::New);

@@ -22,7 +22,7 @@ pub fn start(engine: Arc<Engine>) -> io::Result<()> {
         }
         while !engine.is_stopping() {
             if engine.is_replica() {
-                thread::park();
+                tend_replica(&engine);
                 continue;
             } else if engine.replication.take_promotion() {
                 await_listener(&engine);
@@ -46,6 +46,16 @@ pub fn start(engine: Arc<Engine>) -> io::Result<()> {
         }
     };
     thread::Builder::new().name("expiry".into()).spawn(run).map(drop)
+}
+
+/// A replica expires only what its own clients have written, in unhurried rounds.
+fn tend_replica(engine: &Engine) {
+    if !engine.keyspace.has_own_deadlines() {
+        return thread::park();
+    }
+    let has_more = engine.expire_own_slice();
+    engine.log.clears(engine.keyspace.journal.end());
+    thread::sleep(if has_more { POLL_INTERVAL / 10 } else { POLL_INTERVAL });
 }
 
 /// Keys that fell due while the server was down, or during a failover, would otherwise be announced before anybody is

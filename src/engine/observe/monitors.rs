@@ -34,14 +34,14 @@ impl Monitors {
     }
 
     #[inline]
-    pub(super) fn are_present(&self) -> bool {
+    pub fn are_present(&self) -> bool {
         self.are_present.load(Relaxed)
     }
 }
 
 impl Context<'_, '_> {
     /// The command's keys are still locked, so those that concern one key are shown in the order that they ran.
-    pub(super) fn show_to_monitors(&mut self, command: &Command, words: &[&[u8]], time: Time) {
+    pub(in crate::engine) fn show_to_monitors(&mut self, command: &Command, words: &[&[u8]], time: Time) {
         let monitors = &self.engine.observers.monitors;
         if !monitors.are_present() || command.row.has(ADMIN) {
             return;

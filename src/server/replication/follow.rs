@@ -157,7 +157,7 @@ fn load_snapshot(link: &mut Link, id: StreamId, offset: u64) -> Result<()> {
 }
 
 fn apply_stream(link: &mut Link) -> Result<Infallible> {
-    let (term, engine, mut follower) = (link.term, link.term.engine, Follower::default());
+    let (term, engine, mut follower) = (link.term, link.term.engine, Follower::new(link.client.clone()));
     let mut reported = acknowledge(link)?;
     // The primary has asked up to here, so it may be waiting to hear that this is on the disk.
     let mut asked = 0;

@@ -36,7 +36,7 @@ pub struct Link<'a> {
     pub term: &'a Term<'a>,
     stream: Stream,
     /// How CLIENT LIST and CLIENT KILL know it.
-    client: Arc<Client>,
+    pub client: Arc<Client>,
     buffer: Vec<u8>,
     consumed: usize,
     heard_at: Instant,

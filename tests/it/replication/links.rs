@@ -1,7 +1,9 @@
 //! Processes that follow each other, and change places.
 
+use std::fs;
+
 use super::{get, info, replica_of, server, syncs};
-use crate::support::{Cable, Fault, Reply, catch_up, follow, wait_until};
+use crate::support::{Cable, Fault, Reply, Server, catch_up, follow, scratch_dir, wait_until};
 
 #[test]
 fn a_chain_passes_on_data_functions_and_messages() {
@@ -16,8 +18,11 @@ fn a_chain_passes_on_data_functions_and_messages() {
     let last = replica_of(&middle, &[]);
     let (mut listener, mut reader) = (last.client(), last.client());
     listener.run("SUBSCRIBE news");
+    let mut monitor = last.client();
+    monitor.run("MONITOR");
     writer.run_all(["SET late 2", "PUBLISH news hello"].map(String::from));
     assert_eq!(listener.read().items()[2], Reply::bulk("hello"));
+    while !monitor.read().text().ends_with(&format!(r#"[5 127.0.0.1:{}] "SET" "late" "2""#, middle.port)) {}
     reader.run("SELECT 5");
     assert_eq!(reader.run("MGET early late").items(), [Reply::bulk("1"), Reply::bulk("2")]);
     assert_eq!(reader.run("FCALL seven 0"), Reply::Int(7));
@@ -61,6 +66,16 @@ fn writes_stop_when_a_replica_falls_silent() {
     wait_until("writes are refused", || writer.run("SET k v").text().starts_with("NOREPLICAS"));
     assert_eq!(info(&primary, "min_slaves_good_slaves"), "0");
     drop(cable);
+}
+
+#[test]
+fn a_writable_replica_expires_its_own_keys() {
+    let primary = server(&[]);
+    let replica = replica_of(&primary, &["--replica-read-only", "no"]);
+    let mut client = replica.client();
+    client.run_all(["SET a v PX 1", "SET b v", "PEXPIRE b 1", "SET c v EX 600", "PERSIST c"].map(String::from));
+    wait_until("only one is left", || client.run("DBSIZE") == Reply::Int(1));
+    assert_eq!(get(&replica, "c"), Reply::bulk("v"));
 }
 
 #[test]
@@ -122,4 +137,22 @@ fn a_shutdown_waits_for_replicas_and_can_be_aborted() {
     cable.mend();
     assert!(primary.process.wait().expect("it ends").success());
     assert_eq!(get(&replica, "k"), Reply::bulk("2"));
+}
+
+#[test]
+fn a_replica_logs_in_as_masteruser_and_its_role_is_written_to_its_file() {
+    let (primary, dir) = (server(&[]), scratch_dir());
+    let setup = ["ACL SETUSER follower on >secret +psync +replconf", "SET k v", "CONFIG SET requirepass other"];
+    primary.client().run_all(setup.map(String::from));
+    let file = dir.path().join("replica.conf");
+    fs::write(&file, "masteruser follower\nmasterauth wrong\n").expect("write the file");
+    let replica = Server::keybell(&[file.to_str().expect("a name")]);
+    follow(&replica, primary.port);
+    wait_until("it is refused", || replica.client().run("INFO").text().contains("it refused masterauth: -WRONGPASS"));
+    replica.client().run_all(["CONFIG SET masterauth secret", "CONFIG REWRITE"].map(String::from));
+    wait_until("it has the data", || get(&replica, "k") == Reply::bulk("v"));
+    let is_written = || fs::read_to_string(&file).expect("read the file").contains("replicaof 127.0.0.1");
+    assert!(is_written());
+    replica.client().run_all(["REPLICAOF NO ONE", "CONFIG REWRITE"].map(String::from));
+    assert!(!is_written());
 }
