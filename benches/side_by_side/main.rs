@@ -7,6 +7,7 @@
 //! Any binary that takes redis-server's command line will do. Lower is better in every row, and the last column is the
 //! best figure of the other servers over that of the first. [`workloads`] lists what is measured.
 
+mod chart;
 mod expiry;
 mod feeds;
 mod load;
@@ -33,6 +34,10 @@ type Figures = Vec<(&'static str, f64)>;
 
 fn main() -> ExitCode {
     let options = Options::from_command_line();
+    if let Some(table) = &options.chart {
+        print!("{}", chart::draw(&std::fs::read_to_string(table).expect("a readable table")));
+        return ExitCode::SUCCESS;
+    }
     let names = options.servers.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
     println!("| Workload | Measure | {} | Ahead |", names.collect::<Vec<_>>().join(" | "));
     println!("| --- | --- |{}", " ---: |".repeat(options.servers.len() + 1));
@@ -40,7 +45,7 @@ fn main() -> ExitCode {
     let outcomes: Vec<bool> =
         SCENES.iter().flat_map(|scene| scene.sizes.iter().flat_map(|&size| run_scene(scene, size, &options))).collect();
     if outcomes.is_empty() {
-        eprintln!("no workload's name starts with {}", options.only);
+        eprintln!("no workload's name starts with {}", options.only.join(" or "));
     }
     if outcomes.is_empty() || outcomes.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
@@ -48,7 +53,8 @@ fn main() -> ExitCode {
 /// Fills each server once for all the scene's rows, and says for each row whether it could be measured.
 fn run_scene(scene: &Scene, size: u64, options: &Options) -> Vec<bool> {
     let named = scene.rows.iter().map(|(row, measure)| (format!("{}/{}/{row}", scene.name, abbreviate(size)), measure));
-    let rows: Vec<_> = named.filter(|(name, _)| name.starts_with(&options.only)).collect();
+    let rows: Vec<_> =
+        named.filter(|(name, _)| options.only.iter().any(|start| format!("{name}$").starts_with(start))).collect();
     if rows.is_empty() {
         return Vec::new();
     }

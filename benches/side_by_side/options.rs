@@ -10,7 +10,8 @@ use crate::support::Server;
 
 pub struct Options {
     pub servers: Vec<PathBuf>,
-    pub only: String,
+    pub only: Vec<String>,
+    pub chart: Option<PathBuf>,
     pub resp3: bool,
     pub multi: bool,
     pub depth: Option<u16>,
@@ -27,7 +28,10 @@ impl Options {
             .about("Measures the first server against the others")
             .args([
                 arg!([SERVER]... "Server binaries [default: this keybell, then $REDIS and $VALKEY]"),
-                arg!(--only <PREFIX> "Run the workloads whose names start so").default_value(""),
+                arg!(--only <PREFIX> ... "Run the workloads whose names start so, where $ ends a name")
+                    .default_value(""),
+                arg!(--chart <FILE> "Measure nothing, and print the first table in this file as SVG")
+                    .value_parser(value_parser!(PathBuf)),
                 arg!(--resp3 "Speak RESP3"),
                 arg!(--multi "Wrap each workload's commands in MULTI and EXEC"),
                 arg!(--depth <COMMANDS> "Pipeline depth, in place of each workload's own").value_parser(positive()),
@@ -43,7 +47,8 @@ impl Options {
                 Some(servers) => servers.map(PathBuf::from).collect(),
                 None => usual_servers(),
             },
-            only: value(&matches, "only"),
+            only: matches.get_many("only").into_iter().flatten().cloned().collect(),
+            chart: matches.get_one("chart").cloned(),
             resp3: matches.get_flag("resp3"),
             multi: matches.get_flag("multi"),
             depth: matches.get_one("depth").copied(),
