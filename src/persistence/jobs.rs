@@ -90,6 +90,7 @@ impl Keeper {
             (job.running_since, job.begun, job.ended) = (None, job.started, job.started);
             (job.last_end, job.last_duration) = (ended, Some(started.until(ended)));
             job.failures_in_a_row = if error.is_some() { job.failures_in_a_row + 1 } else { 0 };
+            (status.keys_written, status.keys_to_write) = (0, 0);
             status.save_is_awaited &= status.save.is_wanted;
         });
         outcome.is_ok()
@@ -161,11 +162,14 @@ impl Keeper {
             fields.push(("ctime".into(), (db.now() / 1000).to_string().into()));
             fields.extend(self.stamp.fields().into_iter().filter(|_| task == Task::Save));
             drop(db);
-            engine.board.update(|status| status.job_mut(task).begun = status.job(task).started);
+            engine.board.update(|status| {
+                (status.job_mut(task).begun, status.keys_to_write) = (status.job(task).started, snapshot.key_count());
+            });
             let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
             let mut stint_start = Instant::now();
-            let proceed = |_| {
+            let proceed = |keys_written| {
                 if stint_start.elapsed() > STINT {
+                    engine.board.update(|status| status.keys_written = keys_written);
                     std::thread::yield_now();
                     stint_start = Instant::now();
                 }

@@ -87,7 +87,9 @@ impl Keeper {
         }
         if let Some(log) = &survey.redis_log {
             self.directory.make_writable()?;
-            let place = log.set_aside(&self.directory)?;
+            let rival =
+                survey.dump.as_ref().filter(|dump| !matches!(source, Source::Dump(_)) && dump.stamp().is_none());
+            let place = log.set_aside(&self.directory, rival.map(|dump| &*dump.path))?;
             warn!(?place, "Moved Redis's append-only files aside, so that Redis cannot load them once they are stale");
         }
         Ok(())

@@ -22,6 +22,9 @@ pub struct Status {
     pub rewrite: Job,
     /// The save that is wanted or running is one that a SAVE waits for.
     pub save_is_awaited: bool,
+    /// Of the snapshot that is being written.
+    pub keys_written: usize,
+    pub keys_to_write: usize,
     pub last_save: Time,
     /// How many changes the last snapshot holds.
     pub saved_changes: u64,

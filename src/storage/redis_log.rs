@@ -46,11 +46,18 @@ impl RedisLog {
     }
 
     /// Moves it where Redis will not load it, and returns where. The first rename is the one that counts.
-    pub fn set_aside(&self, directory: &Directory) -> io::Result<PathBuf> {
+    ///
+    /// A `rival` snapshot is kept there too, because only file times said that it was the older, and the next save
+    /// replaces it.
+    pub fn set_aside(&self, directory: &Directory, rival: Option<&Path>) -> io::Result<PathBuf> {
         let (disk, home) = (&directory.disk, self.path.parent().unwrap_or(Path::new("/")));
         let aside = directory.free_name(&with_suffix(&home.join(&directory.prefix), ".from-redis"))?;
         disk.create_dir(&aside)?;
         disk.sync_dir(home)?;
+        if let Some(rival) = rival {
+            let kept = aside.join(rival.file_name().unwrap_or_default());
+            disk.link(rival, &kept).or_else(|_| disk.copy(&*disk.open(rival, false)?, &kept).map(drop))?;
+        }
         for path in
             [&self.path].into_iter().chain(self.files.iter().map(|(path, _)| path).filter(|&path| *path != self.path))
         {

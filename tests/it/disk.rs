@@ -172,6 +172,14 @@ impl Disk for SimulatedDisk {
         Ok(())
     }
 
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.step(Step::Create, to)?;
+        let mut state = self.state.lock();
+        let node = state.find(from)?;
+        state.change(vec![(to.into(), Some(node))]);
+        Ok(())
+    }
+
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.state.lock().find(path)?;
         self.step(Step::Remove, path)?;

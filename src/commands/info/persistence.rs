@@ -11,6 +11,8 @@ pub fn persistence(report: &mut Report, Sources { engine, db, .. }: &mut Sources
     let seconds = |duration: Option<Duration>| duration.map_or(-1, |duration| duration.as_secs() as i64);
     report.add("loading", status.loading.is_some());
     report.add("async_loading", 0);
+    report.add("current_save_keys_processed", status.keys_written);
+    report.add("current_save_keys_total", status.keys_to_write);
     report.add("rdb_changes_since_last_save", db.changes() - status.saved_changes);
     report.add("rdb_last_save_time", status.last_save.millis() / 1000);
     report.add("rdb_last_load_keys_loaded", status.keys_loaded);

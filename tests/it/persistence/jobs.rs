@@ -1,7 +1,14 @@
 //! Snapshots, compaction and the shutdown, as commands and settings ask for them.
 
+use std::sync::Arc;
+
+use bytes::Buf;
+use keybell::engine::Peer;
+use keybell::protocol::Reply;
+use parking_lot::Mutex;
+
 use super::{after, keys, start, without};
-use crate::disk::SimulatedDisk;
+use crate::disk::{SimulatedDisk, Step};
 use crate::harness::Harness;
 
 fn info<const N: usize>(server: &mut Harness, names: [&str; N]) -> [String; N] {
@@ -98,6 +105,30 @@ fn jobs_that_a_transaction_asks_for_start_after_it() {
         a> EXEC        < [Background saving scheduled OK]",
     );
     assert_eq!(keys(&disk, &[]), "k");
+}
+
+#[test]
+fn while_a_snapshot_is_written_clients_are_served_and_see_it() {
+    let (disk, seen) = (SimulatedDisk::default(), Arc::new(Mutex::new(String::new())));
+    let mut server = start(&disk, &["appendonly no"]);
+    server.run("a", "MSET a 1 b 2");
+    let (engine, noted) = (Arc::clone(&server.engine), Arc::clone(&seen));
+    disk.watch(move |step, _| {
+        if step == Step::Sync {
+            let mut session = engine.connect(Peer { is_local: true, ..Peer::default() }).expect("admitted");
+            let mut reply = Reply::default();
+            engine.run(&mut session, b"SET c 3\r\nBGSAVE\r\nINFO persistence\r\n", &mut reply, None);
+            *noted.lock() = String::from_utf8_lossy(&reply.output.copy_to_bytes(reply.output.remaining())).into();
+        }
+        Ok(())
+    });
+    server.run("a", "BGSAVE");
+    disk.stop_watching();
+    for part in ["+OK", "save already in progress", "rdb_bgsave_in_progress:1", "current_save_keys_total:2"] {
+        assert!(seen.lock().contains(part), "{part}");
+    }
+    assert_eq!(info(&mut server, ["rdb_changes_since_last_save", "current_save_keys_total"]), ["1", "0"]);
+    assert_eq!(keys(&disk, &[]), "a b");
 }
 
 #[test]

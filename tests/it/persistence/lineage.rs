@@ -108,6 +108,8 @@ fn redis_log_is_taken_over_and_set_aside_whenever_the_power_is_cut() {
             assert_eq!(disk.files().get(&aside), Some(&bytes), "{aside}");
         }
         assert!(!disk.files().contains_key(REDIS_MANIFEST));
+        let saved = after(&disk.kill(), settings, &["SAVE"]).files();
+        assert_eq!(saved["appendonlydir/appendonly.aof.from-redis/dump.rdb"], foreign_dump("stale"));
         for (seed, moment) in (0..).zip(moments.lock().iter().chain([&disk])) {
             assert_eq!(keys(&moment.power_cut(seed), settings), "base logged x", "step {seed}");
         }
