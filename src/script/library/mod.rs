@@ -58,7 +58,7 @@ pub fn open(stack: &mut Stack, kind: Kind, with_deprecated: bool) -> usize {
         stack.set_field(globals, name);
     }
     redis::open(stack, kind);
-    stack.set_field(globals, c"redis");
+    name_api(stack, globals);
     if kind == Kind::Script {
         [c"KEYS", c"ARGV"].into_iter().for_each(|name| stack.define(globals, name, false));
     }
@@ -72,9 +72,15 @@ pub fn open_for_loading(stack: &mut Stack) -> usize {
     let redis = stack.push_library(&[(c"register_function", register::register_function)]);
     redis::define_log_and_version(stack, redis);
     refuse_unknown_names(stack, redis);
-    stack.set_field(globals, c"redis");
+    name_api(stack, globals);
     refuse_unknown_names(stack, globals);
     globals
+}
+
+/// Pops the `redis` table. Valkey also calls it `server`, and so do the libraries in its snapshots.
+fn name_api(stack: &mut Stack, globals: usize) {
+    stack.push_copy(stack.top());
+    [c"redis", c"server"].into_iter().for_each(|name| stack.set_field(globals, name));
 }
 
 fn retain(stack: &mut Stack, table: usize, names: &str) {
