@@ -15,6 +15,7 @@ mod options;
 mod persistence;
 mod process;
 mod replication;
+mod scripts;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 mod template;

@@ -4,11 +4,13 @@
 //! - `{seq}` counts the uses, and `{1000}` is a new random number below 1000.
 //! - A number after a colon has twelve digits, so that keys have one length.
 //! - `[32]` is 32 bytes of filler.
+//! - `@lock` is the source of one of the [`scripts`], and `@@lock` its digest.
 
 use std::io::Write;
 
 use fastrand::Rng;
 
+use crate::scripts;
 use crate::support::encode;
 
 pub struct Template {
@@ -59,6 +61,9 @@ impl Template {
 
 impl Argument {
     fn new(word: &str) -> Self {
+        if let Some(text) = scripts::expand(word) {
+            return Self { parts: vec![Part::Text(text)], bytes: Vec::new() };
+        }
         let number = |digits: &str| digits.parse::<u64>().unwrap_or_else(|_| panic!("bad template: {word}"));
         let part = |(position, piece)| match piece {
             _ if position % 2 == 0 => Part::Text(String::from(piece)),

@@ -107,6 +107,16 @@ pub const SCENES: &[Scene] = &[
         ("INCR, EXPIRE", cpu("MULTI; INCR hits:{i}; EXPIRE hits:{i} 60; EXEC")),
         ("WATCH",        cpu("WATCH hits:{i}; GET hits:{i}; MULTI; SET hits:{i} 1; EXEC")),
     ]),
+    scene("script", &[10_000], "", &[
+        ("EVAL",         cpu("EVAL @counter 1 counter:{i}")),
+        ("FCALL",        cpu("FCALL counter 1 counter:{i}")),
+        ("rate limiter", cpu("EVALSHA @@limiter 1 bucket:{i} 10 100")),
+        ("lock, unlock", cpu("EVALSHA @@lock 1 lock:{i} 30000 owner; EVALSHA @@unlock 1 lock:{i} owner")),
+        ("cjson",        cpu("EVALSHA @@cjson 1 order:{i} [32]")),
+        ("cmsgpack",     cpu("EVALSHA @@cmsgpack 1 job:{i} [32]")),
+        ("1,000 steps",  cpu("EVAL @loop 0")),
+    ]).with_setup("FUNCTION LOAD @library; SCRIPT LOAD @limiter; SCRIPT LOAD @lock; SCRIPT LOAD @unlock; \
+                   SCRIPT LOAD @cjson; SCRIPT LOAD @cmsgpack"),
     scene("acl", EVERY_SIZE, "SET key:{seq} [32]", &[
         ("GET", cpu_as("AUTH app secret", "GET key:{i}")),
         ("SET", cpu_as("AUTH app secret", "SET key:{i} [32]")),

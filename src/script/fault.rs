@@ -33,11 +33,7 @@ impl Fault {
     /// Puts the error's value at the top of the stack.
     pub fn push(self, stack: &mut Stack) {
         match self {
-            Fault::Message(message) => {
-                let position =
-                    stack.caller(1).and_then(|frame| Some(format!("{}:{}: ", frame.short_source, frame.line?)));
-                stack.push(&*(position.unwrap_or_default() + &message));
-            }
+            Fault::Message(message) => stack.push(&*(position(stack) + &message)),
             Fault::Argument(number, cause) => {
                 let name = stack.caller(0).map(|frame| frame.name).unwrap_or_default();
                 Fault::Message(format!("bad argument #{number} to '{name}' ({cause})")).push(stack);
@@ -60,6 +56,11 @@ impl From<Error> for Fault {
     }
 }
 
+/// Where the native function was called, as an error's message starts.
+pub fn position(stack: &Stack) -> String {
+    stack.caller(1).and_then(|frame| Some(format!("{}:{}: ", frame.short_source, frame.line?))).unwrap_or_default()
+}
+
 /// The text of the error reply for the value at the top of the stack.
 pub fn describe(stack: &mut Stack) -> Vec<u8> {
     let text = match stack.get(stack.top()) {
@@ -69,13 +70,13 @@ pub fn describe(stack: &mut Stack) -> Vec<u8> {
             return text.unwrap_or_else(|| b"ERR unknown error".into());
         }
         Value::Boolean(yes) => yes.to_string().into(),
-        value => value.to_bytes().map_or_else(|| value.type_name().into(), in_redis_words),
+        value => value.to_bytes().map_or_else(|| value.type_name().into(), |text| in_redis_words(stack, text)),
     };
     [b"ERR ", &*text].concat()
 }
 
-/// Rewords those of Luau's messages that say all that Lua 5.1's do.
-pub fn in_redis_words(message: Vec<u8>) -> Vec<u8> {
+/// Rewords Luau's commonest messages.
+pub fn in_redis_words(stack: &Stack, message: Vec<u8>) -> Vec<u8> {
     let start = memmem::find(&message, b": ").filter(|_| message.starts_with(b"user_")).map_or(0, |colon| colon + 2);
     let (position, text) = message.split_at(start);
     if text == b"attempt to modify a readonly table" {
@@ -84,6 +85,10 @@ pub fn in_redis_words(message: Vec<u8>) -> Vec<u8> {
         [position, b"bad argument #", rest].concat()
     } else if let Some(rest) = text.strip_prefix(b"missing argument #").and_then(|rest| rest.strip_suffix(b")")) {
         [position, b"bad argument #", rest, b", got no value)"].concat()
+    } else if text == b"attempt to call a nil value"
+        && let Some((_, name)) = stack.scratch().last_missing.take_if(|(place, _)| place.as_bytes() == position)
+    {
+        [position, b"attempt to call field '", &name, b"' (a nil value)"].concat()
     } else {
         message
     }

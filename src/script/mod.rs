@@ -74,6 +74,8 @@ struct Scratch {
     random: Option<u64>,
     /// Where the error that is ending the script was raised.
     error_position: Option<String>,
+    /// Where a script last looked for something that a library lacks, and its name.
+    last_missing: Option<(String, Vec<u8>)>,
     /// The functions of the library that is being loaded.
     registered: Option<BTreeMap<String, Function>>,
 }

@@ -99,7 +99,7 @@ impl Scripts {
     }
 
     pub fn figures(&self) -> Figures {
-        let [script_heap, function_heap] = self.meters.lock().each_ref().map(|meter| meter.used.load(Relaxed));
+        let [script_heap, function_heap] = self.meters.lock().each_ref().map(|meter| meter.in_values.load(Relaxed));
         Figures { script_heap, function_heap, ..*self.figures.lock() }
     }
 

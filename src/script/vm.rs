@@ -53,6 +53,8 @@ struct Job<'a> {
 pub struct Meter {
     pub used: AtomicUsize,
     pub limit: AtomicUsize,
+    /// What its values took when it last ran. The rest of `used` is room in their pages.
+    pub in_values: AtomicUsize,
 }
 
 /// Keeps a value of one state alive.
@@ -113,6 +115,7 @@ impl Vm {
             if ffi::lua_pcall(self.state, 0, 0, 0) != ffi::LUA_OK {
                 ffi::lua_settop(self.state, 1);
             }
+            self.shared.meter.in_values.store(ffi::lua_totalbytes(self.state, -1), Relaxed);
         }
         outcome
     }
@@ -141,7 +144,9 @@ impl Drop for Handle {
 impl Bytecode {
     /// The error starts with the number of the line.
     pub fn compile(source: &[u8]) -> Result<Bytecode, String> {
-        mlua::chunk::Compiler::new().compile(source).map(Bytecode).map_err(|error| match error {
+        // As a built-in it would be looked up after its argument, and a loading library told of the wrong missing name.
+        let compiler = mlua::chunk::Compiler::new().add_disabled_builtin("getmetatable");
+        compiler.compile(source).map(Bytecode).map_err(|error| match error {
             mlua::Error::SyntaxError { message, .. } => message,
             other => other.to_string(),
         })
@@ -448,6 +453,10 @@ impl Stack<'_> {
         let status = luau!(self; lua_pcall(arguments as c_int, ffi::LUA_MULTRET, handler));
         self.top = luau!(self; lua_gettop()) as usize;
         if status == ffi::LUA_OK { Ok(()) } else { Err(Fault::Raised) }
+    }
+
+    pub fn bytes_in_values(&self) -> usize {
+        luau!(self; lua_totalbytes(-1))
     }
 
     pub fn collect_garbage(&mut self) {

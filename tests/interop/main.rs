@@ -15,6 +15,7 @@ mod generated;
 mod metrics;
 mod rdb;
 mod replication;
+mod scripts;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod takeover;

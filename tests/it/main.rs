@@ -38,6 +38,7 @@ mod pubsub;
 mod rdb;
 mod replication;
 mod service;
+mod scripts;
 mod set;
 mod snapshot;
 mod sockets;

@@ -1,7 +1,6 @@
 //! The parts of Lua's own library that Luau lacks, or that Redis replaces.
 
 use std::ffi::CString;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::protocol::excerpt;
 use crate::script::fault::{Fault, Result, in_redis_words};
@@ -32,7 +31,7 @@ fn pcall(stack: &mut Stack) -> Result<usize> {
     }
     let error = stack.top();
     let text = match stack.get(error) {
-        Value::String(text) => Some(in_redis_words(text.into())),
+        Value::String(text) => Some(in_redis_words(stack, text.into())),
         Value::Table => stack.push_field(error, c"err").to_bytes(),
         _ => None,
     };
@@ -95,7 +94,7 @@ fn give_failure(stack: &mut Stack) -> Result<usize> {
 fn collectgarbage(stack: &mut Stack) -> Result<usize> {
     let option = if stack.argument(1) == Value::Nil { b"collect" } else { stack.string(1)? };
     match option {
-        b"count" => return stack.give(stack.meter().used.load(Relaxed) as f64 / 1024.0),
+        b"count" => return stack.give(stack.bytes_in_values() as f64 / 1024.0),
         b"collect" | b"step" => stack.collect_garbage(),
         b"stop" | b"restart" => {}
         b"setpause" | b"setstepmul" => return stack.give(200.0),

@@ -12,10 +12,11 @@ use std::ffi::CStr;
 
 pub use self::redis::digest;
 pub use self::register::{Function, is_name};
-use super::fault::{Fault, Result};
+use super::fault::{self, Fault, Result};
 use super::sandbox::Kind;
 use super::value::Value;
-use super::vm::Stack;
+use super::vm::{Native, Stack};
+use crate::protocol::excerpt;
 
 /// What is kept of Luau's globals. Whatever a later Luau adds stays out until it is listed.
 const GLOBALS: &str = "_G assert coroutine error gcinfo getmetatable ipairs math next os pairs rawequal rawget rawset \
@@ -42,6 +43,7 @@ pub fn open(stack: &mut Stack, kind: Kind, with_deprecated: bool) -> usize {
     for (library, names) in LIBRARIES {
         stack.push_field(globals, library);
         retain(stack, globals + 1, names);
+        set_fallback(stack, globals + 1, note_name);
         stack.pop(1);
     }
     for (library, alias, name) in ALIASES {
@@ -58,11 +60,12 @@ pub fn open(stack: &mut Stack, kind: Kind, with_deprecated: bool) -> usize {
         stack.set_field(globals, name);
     }
     redis::open(stack, kind);
+    set_fallback(stack, stack.top(), note_name);
     name_api(stack, globals);
     if kind == Kind::Script {
         [c"KEYS", c"ARGV"].into_iter().for_each(|name| stack.define(globals, name, false));
     }
-    refuse_unknown_names(stack, globals);
+    set_fallback(stack, globals, refuse_name);
     globals
 }
 
@@ -71,9 +74,9 @@ pub fn open_for_loading(stack: &mut Stack) -> usize {
     let globals = stack.push_table(0, 1);
     let redis = stack.push_library(&[(c"register_function", register::register_function)]);
     redis::define_log_and_version(stack, redis);
-    refuse_unknown_names(stack, redis);
+    set_fallback(stack, redis, refuse_name);
     name_api(stack, globals);
-    refuse_unknown_names(stack, globals);
+    set_fallback(stack, globals, refuse_name);
     globals
 }
 
@@ -96,14 +99,20 @@ fn retain(stack: &mut Stack, table: usize, names: &str) {
     }
 }
 
-fn refuse_unknown_names(stack: &mut Stack, table: usize) {
-    fn refuse(stack: &mut Stack) -> Result<usize> {
-        let name = String::from_utf8_lossy(stack.string(2)?);
-        Err(Fault::Message(format!("Script attempted to access nonexistent global variable '{name}'")))
-    }
+fn set_fallback(stack: &mut Stack, table: usize, fallback: Native) {
     let metatable = stack.push_table(0, 1);
-    stack.push(Value::Nil);
-    stack.push_native(c"__index", refuse);
-    stack.set_field(metatable, c"__index");
+    stack.define_natives(metatable, &[(c"__index", fallback)], metatable);
     stack.set_metatable(table);
+}
+
+fn refuse_name(stack: &mut Stack) -> Result<usize> {
+    let name = String::from_utf8_lossy(stack.string(2)?);
+    Err(Fault::Message(format!("Script attempted to access nonexistent global variable '{name}'")))
+}
+
+/// Luau's error for calling nil does not say what was called.
+fn note_name(stack: &mut Stack) -> Result<usize> {
+    let missing = stack.argument_as_string(2).map(|name| (fault::position(stack), excerpt(name, 128).into()));
+    stack.scratch().last_missing = missing;
+    Ok(0)
 }

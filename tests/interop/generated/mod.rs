@@ -37,7 +37,7 @@ macro_rules! families {
 }
 
 families! {
-    string keys list set sorted_set hash hash_expiry stream bitmap geo hyperloglog sort object transaction blocking
+    string keys list set sorted_set hash hash_expiry stream bitmap geo hyperloglog sort object transaction blocking script
 }
 
 #[test]
