@@ -144,7 +144,8 @@ impl Host for Run<'_, '_, '_> {
         let (engine, threshold) = (self.context.engine, self.context.db.config().busy_reply_threshold);
         if !self.is_busy && threshold > 0 && !self.context.db.is_replaying() {
             let now = engine.now();
-            let started = *self.started.get_or_insert(now);
+            // The clock may be set back.
+            let started = *self.started.insert(self.started.map_or(now, |started| started.min(now)));
             self.is_busy = started.until(now).as_millis() >= threshold.into();
             if self.is_busy {
                 engine.busy.begin(LongRun::new(self.invocation, started));

@@ -23,6 +23,9 @@ pub use self::sandbox::Kind;
 pub use self::store::{Figures, Scripts};
 use crate::protocol::{Error, Reply, Result};
 
+/// For a thread that runs or loads Lua: room for the deepest nesting that is allowed. Only what is used takes memory.
+pub const STACK_SIZE: usize = 16 << 20;
+
 /// SHA-1 in lower-case hexadecimal.
 pub type Digest = [u8; 40];
 

@@ -20,6 +20,7 @@ pub fn start(engine: Arc<Engine>, keeper: Keeper) -> io::Result<mpsc::Receiver<E
     let log = Arc::clone(&engine.log);
     thread::Builder::new().name("sync".into()).spawn(move || log.keep_syncing())?;
     thread::Builder::new()
+        .stack_size(crate::script::STACK_SIZE)
         .name("keeper".into())
         .spawn(move || run(&engine, keeper).map_err(|error| report.try_send(error)))?;
     Ok(failure)

@@ -41,9 +41,6 @@ use crate::engine::Engine;
 use crate::persistence::Keeper;
 use crate::storage::{Shutdown, SystemDisk};
 
-/// Room for the deepest nesting that Luau allows a script. Only what is used takes memory.
-const WORKER_STACK: usize = 16 << 20;
-
 /// Serves until SHUTDOWN, SIGTERM or SIGINT.
 fn run(config: Config) -> Result<()> {
     abort_on_panic();
@@ -77,7 +74,7 @@ fn serve(mut config: Config, log_level: logging::LevelHandle, daemon: Option<Dae
     );
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)
-        .thread_stack_size(WORKER_STACK)
+        .thread_stack_size(crate::script::STACK_SIZE)
         .on_thread_park(crate::memory::join_release)
         .enable_all()
         .build()?;

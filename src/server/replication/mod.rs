@@ -16,5 +16,9 @@ pub fn start(engine: &Arc<Engine>) -> io::Result<()> {
     tokio::spawn(chores::tend_replicas(Arc::clone(engine)));
     tokio::spawn(chores::conduct_failovers(Arc::clone(engine)));
     let (engine, runtime) = (Arc::clone(engine), tokio::runtime::Builder::new_current_thread().enable_all().build()?);
-    thread::Builder::new().name("follow".into()).spawn(move || follow::run(&engine, &runtime)).map(drop)
+    thread::Builder::new()
+        .name("follow".into())
+        .stack_size(crate::script::STACK_SIZE)
+        .spawn(move || follow::run(&engine, &runtime))
+        .map(drop)
 }

@@ -66,6 +66,8 @@ fn normalise_all<'a>(commands: impl IntoIterator<Item = &'a Command>, replies: &
             own_times = normalise_all(mem::take(&mut queued), reply.items_mut()).concat();
         } else if !reply.is_error() {
             normalise(command, reply, earlier.last(), &mut own_times);
+        } else if reply.text().starts_with("ERR Error compiling") {
+            *reply = note("a syntax error, in the interpreter's own words");
         }
         times.push(own_times);
     }

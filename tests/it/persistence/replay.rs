@@ -8,12 +8,13 @@ use crate::disk::SimulatedDisk;
 use crate::generated::generator::Generator;
 use crate::harness::Harness;
 
-const FAMILIES: [[&str; 3]; 5] = [
+const FAMILIES: [[&str; 3]; 6] = [
     ["string", "keys", "bitmap"],
     ["list", "set", "sort"],
     ["sorted_set", "geo", "hyperloglog"],
     ["hash", "hash_expiry", "transaction"],
     ["stream", "blocking", "object"],
+    ["script", "transaction", "keys"],
 ];
 const WAITS: [&str; 5] = [
     "BLMOVE l:0 l:1 LEFT RIGHT 0",

@@ -15,7 +15,7 @@ fn a_script_is_logged_by_its_effects_as_one_unit() {
         a> EVAL "return redis.call('get', 'k')" 0     < "1"
         # What was written before an error stays.
         a> EVAL "redis.call('del', 'k') error('x')" 0     < -ERR user_script:1: x script: …   ! del k  = del k
-        a> EVAL "redis.set_repl(redis.REPL_NONE) redis.call('set', 'k', 2)" 0   < (nil)  ! set k  = set k 2
+        a> EVAL "redis.set_repl(redis.REPL_NONE) redis.call('set', 'k', 2)" 0   < (nil)  ! set k  = SET k 2
         "#,
     );
 }
@@ -45,7 +45,7 @@ fn blocked_clients_are_served_after_the_whole_script_and_scripts_never_block() {
 fn a_script_keeps_its_database_and_protocol_to_itself() {
     transcript(
         r#"
-        a> EVAL "redis.call('select', 1) redis.setresp(3) return redis.call('set', 'k', 1)" 0  < OK  ! set k @1  = set k 1
+        a> EVAL "redis.call('select', 1) redis.setresp(3) return redis.call('set', 'k', 1)" 0  < OK  ! set k @1  = SET k 1
         a> EVAL "return redis.call('get', 'k') == false" 0    < 1
         "#,
     );

@@ -228,7 +228,7 @@ fn word_len(text: &[u8]) -> Option<usize> {
 #[inline]
 fn number(text: &[u8]) -> Option<(usize, f64)> {
     let sign = usize::from(matches!(text[0], b'+' | b'-'));
-    let is_hex = matches!(&text[sign..], [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit());
+    let is_hex = matches!(&text[sign..], [b'0', b'x' | b'X', b'.', digit, ..] | [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit());
     let (radix, exponent_mark) = if is_hex { (16, b'p') } else { (10, b'e') };
     let after_digits =
         |at: usize, radix| at + text[at..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count();
