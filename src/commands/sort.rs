@@ -74,6 +74,8 @@ struct Options<'a> {
     count: Option<usize>,
     gets: Vec<Pattern<'a>>,
     store: Option<Key<'a>>,
+    /// A replica has to store the same list, and Redis gives scripts one order.
+    must_be_repeatable: bool,
 }
 
 impl<'a> Options<'a> {
@@ -99,6 +101,7 @@ impl<'a> Options<'a> {
                 _ => return Err(Error::SYNTAX),
             }
         }
+        options.must_be_repeatable = options.store.is_some() || context.session.is_in_script;
         Ok(options)
     }
 
@@ -149,8 +152,8 @@ fn run(db: &mut Db, key: Key, mut options: Options, reply: &mut Reply) -> Result
 /// LIMIT leaves are read.
 fn read_elements<'b>(db: &mut Db, key: Key, options: &mut Options, arena: &'b Bump) -> Result<Vec<&'b [u8]>> {
     let Some(entry) = db.entry(key, Lookup::Read) else { return Ok(Vec::new()) };
-    // A set's own order differs between servers, and a replica has to store the same list.
-    if entry.kind() == Kind::Set && options.keeps_order && options.store.is_some() {
+    // A set's own order differs between servers.
+    if entry.kind() == Kind::Set && options.keeps_order && options.must_be_repeatable {
         (options.keeps_order, options.alphabetic, options.by) = (false, true, None);
     }
     let is_reversed = options.keeps_order && options.descending && entry.kind() != Kind::Set;

@@ -60,6 +60,7 @@ impl Context<'_, '_> {
             return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
         }
         let (database, may_wait) = (self.db.index(), std::mem::take(&mut self.db.may_wait));
+        self.session.is_in_script = true;
         let may_write = !is_read_only && !flags.contains(Flags::NO_WRITES);
         let (has_written, has_failed, started, is_busy, is_killed) = Default::default();
         let mut host = Run {
@@ -83,7 +84,7 @@ impl Context<'_, '_> {
             self.db.stats().command(command.id).failed_calls += 1;
         }
         self.db.select(database);
-        self.db.may_wait = may_wait;
+        (self.db.may_wait, self.session.is_in_script) = (may_wait, false);
         outcome
     }
 }

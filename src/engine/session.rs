@@ -45,8 +45,8 @@ pub struct Session {
     pub(super) last_command: Option<&'static Command>,
     pub(super) commands: u64,
     pub(super) stopwatch: Stopwatch,
-    /// MONITOR shows its commands as those of a script.
-    pub(super) is_in_script: bool,
+    /// Its commands come from a script that it runs.
+    pub is_in_script: bool,
     /// At most this much of its output is mail.
     pub unsent_mail: usize,
     /// Of the request that the input ends in the middle of.

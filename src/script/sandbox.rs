@@ -98,6 +98,7 @@ impl Sandbox {
     pub fn run(&mut self, code: &Handle, call: &Call, host: &mut dyn Host, reply: &mut Reply) -> protocol::Result<()> {
         self.enter(host, call.memory_limit, |stack, fixtures| {
             stack.scratch().reply.protocol = Protocol::Resp2;
+            stack.scratch().last_missing = None;
             let handler = stack.push_held(&fixtures.error_handler);
             let function = stack.push_held(code);
             if call.kind == Kind::Script {

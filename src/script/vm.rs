@@ -21,8 +21,13 @@ use super::value::{self, Value};
 use super::{Host, Scratch};
 
 /// The host is polled once in this many calls, returns, turns of a loop or steps of a pattern match.
-const POLL_INTERVAL: u32 = 256;
+const POLL_INTERVAL: u32 = 512;
 const ALIGN: usize = 16;
+
+thread_local! {
+    /// The interrupts until the next poll. Every turn of a loop pays for reaching it, so it is not in `Shared`.
+    static COUNTDOWN: Cell<u32> = const { Cell::new(0) };
+}
 
 pub struct Vm {
     state: *mut lua_State,
@@ -37,7 +42,6 @@ unsafe impl Send for Vm {}
 struct Shared {
     meter: Arc<Meter>,
     scratch: RefCell<Scratch>,
-    countdown: Cell<u32>,
     /// The `Job` of the call of `Vm::enter` that is under way.
     job: Cell<*const c_void>,
     release: Sender<c_int>,
@@ -82,9 +86,9 @@ impl Vm {
     /// A state with Luau's libraries that have a counterpart in Lua 5.1.
     pub fn new(meter: Arc<Meter>) -> Vm {
         let (release, released) = mpsc::channel();
-        let (scratch, countdown, job) = (RefCell::default(), Cell::new(0), Cell::new(ptr::null()));
+        let (scratch, job) = (RefCell::default(), Cell::new(ptr::null()));
         meter.limit.store(usize::MAX, Relaxed);
-        let shared = Rc::new(Shared { meter, scratch, countdown, job, release });
+        let shared = Rc::new(Shared { meter, scratch, job, release });
         // SAFETY: `shared` outlives the state. There is no limit on memory yet, so nothing here raises an error.
         unsafe {
             let state = ffi::lua_newstate(allocate, Arc::as_ptr(&shared.meter).cast_mut().cast());
@@ -108,7 +112,7 @@ impl Vm {
         let mut work = |stack: &mut Stack| outcome = Some(work(stack));
         let job = Job { host: RefCell::new(host), work: RefCell::new(&mut work) };
         self.shared.job.set((&raw const job).cast());
-        self.shared.countdown.set(POLL_INTERVAL);
+        COUNTDOWN.set(POLL_INTERVAL);
         // SAFETY: the stack holds `do_job` and has room for a copy. `job` outlives the call, and only it runs callbacks.
         unsafe {
             ffi::lua_pushvalue(self.state, 1);
@@ -514,20 +518,23 @@ unsafe extern "C-unwind" fn call_native(state: *mut lua_State) -> c_int {
     }
 }
 
-/// Once the host has stopped a script, each interrupt raises the error again, so that `pcall` cannot outlast it.
 unsafe extern "C-unwind" fn interrupt(state: *mut lua_State, collector_phase: c_int) {
-    // SAFETY: `Vm::new` made the state, and set its user data.
-    let shared: &Shared = unsafe { &*(*ffi::lua_callbacks(state)).userdata.cast() };
-    if let Some(countdown) = shared.countdown.get().checked_sub(1) {
-        shared.countdown.set(countdown);
-    } else if collector_phase < 0 {
-        let verdict = shared.host().poll();
-        match verdict {
-            Ok(()) => shared.countdown.set(POLL_INTERVAL),
-            // SAFETY: Luau is calling, and allows errors outside the collector.
-            Err(error) => unsafe { Stack::of(state) }.raise(error.into()),
-        }
+    match COUNTDOWN.get().checked_sub(1) {
+        Some(countdown) => COUNTDOWN.set(countdown),
+        // SAFETY: Luau is calling, and allows errors outside the collector.
+        None if collector_phase < 0 => unsafe { poll_host(state) },
+        None => {}
     }
+}
+
+/// Once the host has stopped a script, each interrupt raises the error again, so that `pcall` cannot outlast it.
+#[cold]
+#[inline(never)]
+unsafe fn poll_host(state: *mut lua_State) {
+    // SAFETY: Luau is calling.
+    let mut stack = unsafe { Stack::of(state) };
+    let verdict = stack.host().poll();
+    verdict.map_or_else(|error| stack.raise(error.into()), |()| COUNTDOWN.set(POLL_INTERVAL));
 }
 
 unsafe extern "C" fn allocate(meter: *mut c_void, block: *mut c_void, old: usize, new: usize) -> *mut c_void {

@@ -122,11 +122,7 @@ impl FloatText {
             text.push(b"nan");
             return text;
         }
-        let mut scientific = ArrayString::<32>::new();
-        write!(scientific, "{:.*e}", digits - 1, value.abs()).expect("the text fits");
-        let (mantissa, exponent) = scientific.split_once('e').expect("the notation has an exponent");
-        let exponent: i32 = exponent.parse().expect("the exponent is a number");
-        let figures: ArrayVec<u8, 17> = mantissa.bytes().filter(u8::is_ascii_digit).collect();
+        let (figures, exponent) = significant_figures(value.abs(), digits);
         let is_plain = (-4..digits as i32).contains(&exponent);
         let (whole, fraction) = figures.split_at(if is_plain { (exponent + 1).max(0) as usize } else { 1 });
         text.push(if whole.is_empty() { b"0" } else { whole });
@@ -168,6 +164,20 @@ impl FloatText {
         self.bytes[usize::from(self.len)..][..part.len()].copy_from_slice(part);
         self.len += part.len() as u8;
     }
+}
+
+/// Exactly `count` digits of a positive number, and the power of ten of the first.
+fn significant_figures(value: f64, count: usize) -> (ArrayVec<u8, 17>, i32) {
+    // Any 15 digits survive being a double, so a short form needs no rounding.
+    let short = (count <= f64::DIGITS as usize && value.is_normal()).then(|| grisu::digits(value));
+    if let Some((digits, exponent)) = short.filter(|&(digits, _)| digits < 10_u64.pow(count as u32)) {
+        let figures = itoa::Buffer::new().format(digits).bytes().chain([b'0'; 17]).take(count).collect();
+        return (figures, exponent + digits.ilog10() as i32);
+    }
+    let mut scientific = ArrayString::<32>::new();
+    write!(scientific, "{value:.*e}", count - 1).expect("the text fits");
+    let (mantissa, exponent) = scientific.split_once('e').expect("the notation has an exponent");
+    (mantissa.bytes().filter(u8::is_ascii_digit).collect(), exponent.parse().expect("the exponent is a number"))
 }
 
 #[cfg(test)]

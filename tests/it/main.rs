@@ -39,6 +39,7 @@ mod rdb;
 mod replication;
 mod service;
 mod scripts;
+mod service;
 mod set;
 mod snapshot;
 mod sockets;

@@ -70,7 +70,6 @@ impl Context<'_, '_> {
         // A script is shown before the commands that it runs.
         if command.row.has(SKIP_MONITOR) {
             self.show_to_monitors(command, words, now);
-            self.session.is_in_script = true;
         }
         Stopwatch { read_at: now, tick: UNTRUSTED }
     }
@@ -87,9 +86,7 @@ impl Context<'_, '_> {
         } else if is_sample {
             self.take_sample(command, words, micros);
         }
-        if command.row.has(SKIP_MONITOR) {
-            self.session.is_in_script = false;
-        } else {
+        if !command.row.has(SKIP_MONITOR) {
             self.show_to_monitors(command, words, now);
             if self.caches(command) {
                 note_reads(&mut self.db, command, words);
