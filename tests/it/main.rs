@@ -37,7 +37,6 @@ mod persistence;
 mod pubsub;
 mod rdb;
 mod replication;
-mod service;
 mod scripts;
 mod service;
 mod set;
