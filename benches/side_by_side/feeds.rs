@@ -59,7 +59,8 @@ pub fn throughput(server: &Server, others: u64) -> Figures {
 
 /// What 100 rules that match nothing add to `traffic`. Half of them record every event.
 pub fn idle_rules(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Figures {
-    let (mut client, cost) = (server.client(), || load::cpu_per_command(server, traffic, size, options)[0].1);
+    let (mut client, cost) =
+        (server.client(), || load::cpu_per_command(server, || server.client(), traffic, size, options)[0].1);
     if client.run("NOTIFY LIST").is_error() {
         return vec![("% more CPU", f64::NAN)];
     }
