@@ -145,7 +145,7 @@ impl<S: Read + Write> Client<S> {
 /// The status and body of the answer to a request such as `GET /metrics`.
 pub fn http(port: u16, request: &str) -> (u16, String) {
     let (mut client, mut response) = (Client::connect(port), String::new());
-    client.send_raw(format!("{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes());
+    client.send_raw(format!("{request} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes());
     client.socket.read_to_string(&mut response).expect("read a response");
     let (head, body) = response.split_once("\r\n\r\n").expect("a head");
     (head.split(' ').nth(1).and_then(|status| status.parse().ok()).expect("a status"), body.into())

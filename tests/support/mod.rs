@@ -13,5 +13,5 @@ mod tls;
 pub use client::{Client, encode, http};
 pub use link::{Cable, Fault, catch_up, follow};
 pub use reply::Reply;
-pub use server::{Server, scratch_dir, wait_until};
+pub use server::{Server, free_port, scratch_dir, wait_until};
 pub use tls::{Authority, TlsClient};

@@ -150,7 +150,7 @@ pub fn scratch_dir() -> Arc<TempDir> {
 }
 
 /// From below the range that the system hands out by itself, so that it stays free while its server is down.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).take(1000);
     ports.find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).expect("find a free port")
 }

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use super::{EXPIRY_EVENTS, Process, Target, assert_prints, http_get, in_project, java, script};
+use super::{EXPIRY_EVENTS, Process, Target, assert_prints, in_project, java, script};
 use crate::program;
-use crate::support::{Reply, wait_until};
+use crate::support::{Reply, http, wait_until};
 
 /// Declares a module with a test for each example, for one version of Spring Boot.
 macro_rules! spring_boot {
@@ -165,9 +165,9 @@ fn expires_sessions(mut command: Command) {
     for mut target in Target::both(&[]) {
         let mut site = target.start(&mut command);
         let invitation = site.line();
-        let (address, path) = invitation.trim_start_matches("visit http://").split_once('/').expect("a URL");
+        let (port, path) = invitation.trim_start_matches("visit http://127.0.0.1:").split_once('/').expect("a URL");
         site.wait_until("it subscribes", || target.run("PUBSUB CHANNELS *:expired").items().len() == 1);
-        assert_eq!(http_get(address, path).expect("visit the site"), "added");
+        assert_eq!(http(port.parse().expect("a port"), &format!("GET /{path}")), (200, "added".into()));
         assert_eq!(site.line(), "a session expired with figs in its cart");
     }
 }

@@ -5,8 +5,6 @@ mod libraries;
 pub mod process;
 mod tools;
 
-use std::io::{self, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -86,13 +84,4 @@ fn java(module: &str, class: &str) -> Command {
     command.current_dir(in_project(module).join("target"));
     command.args(["-cp", "classes:dependency/*", &format!("example.{class}")]);
     command
-}
-
-/// The body of a page.
-fn http_get(address: &str, path: &str) -> io::Result<String> {
-    let mut socket = TcpStream::connect(address)?;
-    socket.set_read_timeout(Some(process::PATIENCE))?;
-    socket.write_all(format!("GET /{path} HTTP/1.0\r\n\r\n").as_bytes())?;
-    let response = io::read_to_string(socket)?;
-    Ok(response.split_once("\r\n\r\n").ok_or(io::ErrorKind::InvalidData)?.1.to_owned())
 }

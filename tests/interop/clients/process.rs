@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use crate::support::wait_until;
 
 /// How long a silent program is waited for.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Dropping it kills the process, and prints its standard error if the test is failing.
 pub struct Process {

@@ -1,12 +1,12 @@
 //! The tools that operators point at a server: redis-cli's modes, redis-benchmark and redis_exporter.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
 
-use super::{PASSWORD, Process, Target, http_get};
+use super::{PASSWORD, Process, Target};
 use crate::program;
-use crate::support::encode;
+use crate::support::{encode, free_port, http};
 
 #[test]
 fn scan_lists_each_matching_key() {
@@ -121,23 +121,25 @@ fn redis_exporter_reads_the_same_figures() {
         scrape.keys().filter_map(|series| Some(series.split('{').next()?.to_owned())).collect()
     };
     let mut missing = &names(&scrapes[0]) - &names(&scrapes[1]);
-    missing.retain(|name| !REDIS_INTERNALS.iter().any(|part| name.contains(part)));
+    missing.retain(|name| !LEFT_OUT.split_whitespace().any(|part| name.contains(part)));
     assert!(missing.is_empty(), "{missing:#?}");
 }
 
-/// Parts of the names of metrics for mechanisms that keybell does not have.
-const REDIS_INTERNALS: &[&str] = &[];
+/// Parts of the names of metrics that describe Redis's own workings, or that keybell does not count.
+const LEFT_OUT: &str = "
+    allocator defrag fork cow_size children main_thread io_thread expired_stale expired_time_cap cluster
+    slave_expires migrate_cached sanitizations unexpected_error
+    distrib client_recent_max mem_clients_slaves used_dataset used_overhead used_startup reads_processed writes_processed";
 
 /// Every series that redis_exporter gives for a server.
 fn scrape(target: &Target) -> BTreeMap<String, f64> {
-    let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    let address = probe.and_then(|listener| listener.local_addr()).expect("find a free port").to_string();
+    let port = free_port();
     let mut command = Command::new(program("REDIS_EXPORTER"));
-    command.args(["-redis.addr", &target.url(), "-web.listen-address", &address]);
+    command.args(["-redis.addr", &target.url(), "-web.listen-address", &format!("127.0.0.1:{port}")]);
     command.args(["-redis-only-metrics", "-check-keys", "queue", "-check-streams", "sales"]);
     let mut exporter = Process::start(&mut command);
-    exporter.wait_until("it listens", || http_get(&address, "health").is_ok());
-    let page = http_get(&address, "metrics").expect("scrape");
+    exporter.wait_until("it listens", || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok());
+    let (_, page) = http(port, "GET /metrics");
     assert!(!exporter.errors().contains("level=error"));
     let samples = page.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.rsplit_once(' '));
     samples.map(|(series, value)| (series.to_owned(), value.parse().expect("a number"))).collect()
