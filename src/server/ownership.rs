@@ -32,3 +32,18 @@ pub fn advise(error: Error, dir: &Path) -> Error {
          chown -R {user}:{group} {dir}\n\nFor a directory that is mounted into a container, do so to its path on the host."
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_error_of_permissions_gets_the_chown() {
+        let advice = |kind: ErrorKind| {
+            format!("{:#}", advise(Error::from(io::Error::from(kind)).context("cannot read"), Path::new("/my data")))
+        };
+        let cure = format!("chown -R {}:{} \"/my data\"", geteuid(), getegid());
+        assert!(advice(ErrorKind::PermissionDenied).contains(&cure));
+        assert!(!advice(ErrorKind::NotFound).contains("chown"));
+    }
+}

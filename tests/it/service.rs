@@ -167,3 +167,24 @@ fn a_replica_connects_from_its_source_address() {
     let _replica = Server::keybell(&["--bind-source-addr", "127.0.0.2", "--replicaof", "127.0.0.1", &port]);
     assert_eq!(primary.accept().unwrap().1.ip().to_string(), "127.0.0.2");
 }
+
+#[test]
+fn the_images_entry_point_takes_the_arguments_that_redis_takes() {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("my.conf"), "maxmemory 7\n").unwrap();
+    let (scripts, binary) = (concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/image"), Server::tool(&[]));
+    let programs = Path::new(binary.get_program()).parent().unwrap();
+    for args in [&["--maxmemory", "7"][..], &["my.conf"], &["redis-server", "my.conf"], &["keybell", "my.conf"]] {
+        let mut command = Command::new("sh");
+        command.arg(format!("{scripts}/docker-entrypoint.sh")).args(args).args([
+            "--port",
+            "0",
+            "--unixsocket",
+            "k.sock",
+        ]);
+        command.current_dir(&dir).env("PATH", format!("{scripts}:{}:/usr/bin:/bin", programs.display()));
+        // The signal reaches the server only if each script has given its process up.
+        let output = session(dir.path(), &mut command, |client| assert_eq!(client.figure("maxmemory"), 7));
+        assert!(output.status.success(), "{args:?}");
+    }
+}

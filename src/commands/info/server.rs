@@ -18,7 +18,7 @@ pub fn server(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add("arch_bits", usize::BITS);
     report.add("process_id", std::process::id());
     report.add("run_id", engine.run_id.as_str());
-    report.add("tcp_port", db.config().port);
+    report.add("tcp_port", if db.config().port == 0 { db.config().tls_port } else { db.config().port });
     report.add("server_time_usec", db.time().micros());
     let uptime = engine.started.until(db.time()).as_secs();
     report.add("uptime_in_seconds", uptime);
