@@ -84,7 +84,8 @@ impl<'s> Output<'s> {
         }
     }
 
-    /// Writes the string if compressing saves an eighth of it.
+    /// Writes the string if compressing saves an eighth of it. The compressor's table makes the stack frame huge.
+    #[inline(never)]
     fn try_compressed(&mut self, string: &[u8]) -> bool {
         let mut room = vec![0; string.len() - string.len() / 8];
         let Ok(stored) = lzf_rust::compress(string, &mut room) else { return false };

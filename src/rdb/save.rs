@@ -7,8 +7,11 @@ use super::encode::Encoder;
 use super::output::Output;
 use crate::REDIS_VERSION;
 use crate::collections::entry::Entry;
+use crate::collections::table::Item;
 use crate::config::Config;
 use crate::keyspace::{Frozen, Snapshot, Stamps, Walk};
+
+const LOOKAHEAD: usize = 16;
 
 /// Writes the snapshot to `sink`, which needs no buffer, with `aux` as further AUX fields.
 ///
@@ -58,7 +61,10 @@ fn write_keys(
     loop {
         let more = snapshot.read(walk, &mut batch);
         written += batch.len();
-        for Frozen { database, entry } in batch.drain(..) {
+        let mut entries = batch.drain(..);
+        while let Some(Frozen { database, entry }) = entries.next() {
+            // What writers have paid may have waited long enough to leave the cache.
+            entries.as_slice().get(LOOKAHEAD).into_iter().for_each(|later| later.entry.prefetch());
             let output = &mut encoder.output;
             if selected.replace(database) != Some(database) {
                 output.byte(opcodes::SELECT);
