@@ -129,6 +129,14 @@ pub fn join_release() {
     unsafe { mi::mi_collect(true) }
 }
 
+/// The allocator's own statistics, in JSON.
+pub fn allocator_report() -> Vec<u8> {
+    let mut text = vec![0_u8; 256 * 1024];
+    // SAFETY: the buffer has the length that is given, and the call writes no more than that.
+    unsafe { mi::mi_stats_get_json(text.len(), text.as_mut_ptr().cast()) };
+    text.into_iter().take_while(|&byte| byte != 0).collect()
+}
+
 /// Starts to load the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

@@ -1,7 +1,9 @@
 //! DEBUG: the few of Redis's subcommands that do not depend on its internals.
 
-use std::io::{self, BufReader, Seek};
+use std::io::{BufReader, Seek};
 use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
 
 use super::prelude::*;
 use crate::engine::state;
@@ -53,12 +55,13 @@ fn debug(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()
 }
 
 fn reload(Context { engine, db, .. }: &mut Context) -> anyhow::Result<()> {
-    anyhow::ensure!(db.may_wait, "it cannot be part of a transaction");
-    anyhow::ensure!(!db.conditions().contains(Conditions::LOADING), "the data is being loaded");
+    ensure!(db.may_wait, "it cannot be part of a transaction");
+    ensure!(!db.conditions().contains(Conditions::LOADING), "the data is being loaded");
+    let _turn = engine.snapshot_turn.try_lock().context("a snapshot is under way")?;
     let (config, fields) = (db.config().clone(), state::fields(engine, db));
     let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
     let mut file = tempfile::tempfile_in(&config.dir)?;
-    let snapshot = db.begin_snapshot().ok_or_else(|| io::Error::other("a snapshot is under way"))?;
+    let snapshot = db.begin_snapshot().context("a snapshot is under way")?;
     rdb::save(snapshot, Walk::Within(db), &config, &aux, &mut file, |_| true)?;
     file.rewind()?;
     let (dataset, summary) = rdb::load(&mut BufReader::new(file), &config, db.now(), drop)?;

@@ -76,8 +76,7 @@ fn doctor(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> 
         text += match event {
             "command" => "  SLOWLOG GET names the commands.\n",
             "fast-command" => "  These commands do little work, so the process may be short of processor or memory.\n",
-            "expire-cycle" => "  A slice of expiry is short, so it may have waited for a slow command.\n",
-            "eviction-cycle" => "  Writes outrun eviction. More room under maxmemory would help.\n",
+            "expire-cycle" | "eviction-cycle" => "  This works in short slices, so it may have waited for a command.\n",
             _ => "",
         };
     }

@@ -18,6 +18,8 @@ pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
         .doc("", "Reports the server's memory."),
     server_row("memory|doctor", 2, 0, doctor)
         .doc("", "Points out what is unusual about the server's memory."),
+    row("memory|malloc-stats", 2, 0, &[], malloc_stats)
+        .doc("", "Returns the allocator's own statistics."),
     row("memory|purge", 2, 0, &[], purge)
         .doc("", "Hands free memory back to the system now."),
     help_row("memory|help"),
@@ -64,6 +66,11 @@ fn doctor(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> 
     let notable = findings.iter().filter(|(bytes, _)| *bytes > NOTABLE_BYTES.max(used / 2));
     let report: String = notable.map(|(bytes, finding)| format!("{} MB {finding}.\n", bytes >> 20)).collect();
     reply.verbatim(if report.is_empty() { "Nothing is unusual about the server's memory.\n" } else { &report });
+    Ok(())
+}
+
+fn malloc_stats(_: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    reply.verbatim(memory::allocator_report());
     Ok(())
 }
 

@@ -68,7 +68,9 @@ settings! {
         /// limit, or after that many seconds over the soft one. 0 is no limit.
         client_output_buffer_limit: OutputLimits =
             "normal 0 0 0 slave 268435456 67108864 60 pubsub 33554432 8388608 60", Own, Works;
-        maxmemory_clients: MemoryShare = "0", Own, Unsupported;
+        /// Bytes, or a percentage of `maxmemory`, of all clients' waiting requests and replies at which those with the
+        /// most are cut off. 0 is no limit.
+        maxmemory_clients: MemoryShare = "0", Own, Works;
         /// Most keys remembered for client-side caching. 0 is no limit.
         tracking_table_max_keys: usize = "1000000", Int(0, I64), Works;
     }
@@ -214,7 +216,7 @@ settings! {
         latency_tracking: bool = "yes", YesNo, Works;
         /// The percentiles that `INFO latencystats` shows.
         latency_tracking_info_percentiles: Vec<f64> = "50 99 99.9", ListOf("percentile", checks::percentile), Works;
-        key_memory_histograms: bool = "no", YesNo, Dormant;
+        key_memory_histograms: bool = "no", YesNo, Unsupported;
     }
 
     "TLS" {

@@ -19,6 +19,7 @@ impl Context<'_, '_> {
         wait.caller = Caller { is_muted: self.session.modes.intersects(Modes::MUTED), tracks: self.caches(command) };
         // It counts when it is answered.
         self.db.stats().command(command.id).calls -= 1;
+        self.session.commands -= 1;
         let mailbox = Arc::clone(&self.session.client.mailbox);
         self.session.waiter =
             Some(self.db.enqueue(wait, request.keys.len(), protocol, mailbox, self.session.as_owner()));

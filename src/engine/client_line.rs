@@ -1,42 +1,60 @@
 //! A client as CLIENT LIST and ACL LOG show it.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Client, Link, Modes, Profile, Totals};
+use super::{Client, Link, Modes, Profile};
 use crate::keyspace::{Db, Scope, Tracker};
 
 impl Client {
-    /// One line of CLIENT LIST: those of Redis's fields that mean something here, in its order.
+    /// One line of CLIENT LIST, in Redis's order. Arguments are not copied and replies have no fixed buffer here, so the
+    /// fields for those, which client libraries expect, are zero.
     pub fn describe(&self, db: &Db, out: &mut Vec<u8>) {
         let (Client { id, peer, traffic, .. }, profile) = (self, self.profile.lock());
-        let Profile { database, subscriptions: [channels, patterns, shard_channels], watched, .. } = *profile;
-        let (Totals { commands, bytes_in, bytes_out }, redirect) = (traffic.totals(), db.trackers().redirect_id(*id));
+        let ([channels, patterns, shard_channels], totals) = (profile.subscriptions, traffic.totals());
         let seconds_since = |time: i64| (db.now() - time).max(0) / 1000;
-        let (input, output) = (traffic.input_waiting.load(Relaxed), traffic.output_waiting.load(Relaxed));
-        writeln!(
-        out,
-        "id={id} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={database} sub={channels} psub={patterns} \
-         ssub={shard_channels} multi={} watch={watched} qbuf={input} multi-mem={} omem={output} tot-mem={} events={} \
-         cmd={} user={} redir={redirect} resp={} lib-name={} lib-ver={} tot-net-in={bytes_in} tot-net-out={bytes_out} tot-cmds={commands}",
-        peer.address,
-        peer.local_address,
-        peer.fd,
-        String::from_utf8_lossy(&profile.name),
-        seconds_since(self.connected_at),
-        seconds_since(traffic.last_active.load(Relaxed)),
-        flags(self, &profile, db),
-        profile.queued.map_or(-1, |queued| queued as i64),
-        profile.queued_bytes,
-        traffic.waiting_bytes() + profile.queued_bytes,
-        if output > 0 { "rw" } else { "r" },
-        profile.last_command.map_or("NULL", |command| command.row.name),
-        String::from_utf8_lossy(&profile.user),
-        profile.protocol as u8,
-        String::from_utf8_lossy(&profile.library_name),
-        String::from_utf8_lossy(&profile.library_version),
-    )
-    .expect("a vector takes any write");
+        let (text, output) = (String::from_utf8_lossy, traffic.output_waiting.load(Relaxed));
+        let fields: [(&str, &dyn Display); _] = [
+            ("id", id),
+            ("addr", &peer.address),
+            ("laddr", &peer.local_address),
+            ("fd", &peer.fd),
+            ("name", &text(&profile.name)),
+            ("age", &seconds_since(self.connected_at)),
+            ("idle", &seconds_since(traffic.last_active.load(Relaxed))),
+            ("flags", &flags(self, &profile, db)),
+            ("db", &profile.database),
+            ("sub", &channels),
+            ("psub", &patterns),
+            ("ssub", &shard_channels),
+            ("multi", &profile.queued.map_or(-1, |queued| queued as i64)),
+            ("watch", &profile.watched),
+            ("qbuf", &traffic.input_waiting.load(Relaxed)),
+            ("qbuf-free", &traffic.input_room.load(Relaxed)),
+            ("argv-mem", &0),
+            ("multi-mem", &profile.queued_bytes),
+            ("rbs", &0),
+            ("rbp", &0),
+            ("obl", &0),
+            ("oll", &u8::from(output > 0)),
+            ("omem", &output),
+            ("tot-mem", &(traffic.waiting_bytes() + profile.queued_bytes)),
+            ("events", &if output > 0 { "rw" } else { "r" }),
+            ("cmd", &profile.last_command.map_or("NULL", |command| command.row.name)),
+            ("user", &text(&profile.user)),
+            ("redir", &db.trackers().redirect_id(*id)),
+            ("resp", &(profile.protocol as u8)),
+            ("lib-name", &text(&profile.library_name)),
+            ("lib-ver", &text(&profile.library_version)),
+            ("tot-net-in", &totals.bytes_in),
+            ("tot-net-out", &totals.bytes_out),
+            ("tot-cmds", &totals.commands),
+        ];
+        for (index, (name, value)) in fields.iter().enumerate() {
+            let end = if index + 1 == fields.len() { '\n' } else { ' ' };
+            write!(out, "{name}={value}{end}").expect("a vector takes any write");
+        }
     }
 }
 

@@ -71,6 +71,7 @@ pub struct Traffic {
     pub bytes_in: AtomicU64,
     pub bytes_out: AtomicU64,
     pub input_waiting: AtomicUsize,
+    pub input_room: AtomicUsize,
     pub output_waiting: AtomicUsize,
     pub last_active: AtomicI64,
 }

@@ -40,7 +40,7 @@ impl Context<'_, '_> {
         if self.db.conditions().contains(Conditions::PAUSED) && self.is_held(command, request.words) {
             return Err(Error::NeedsGate);
         }
-        if self.db.config().maxmemory > 0 && !self.make_room(command, request.words)? {
+        if self.db.config().maxmemory > 0 && !self.make_room(command, request.words, reply)? {
             return self.reject(request, OUT_OF_MEMORY, reply);
         }
         if self.session.transaction.is_open() && !command.row.has(NOT_QUEUED) {

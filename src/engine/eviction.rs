@@ -3,11 +3,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::row::{DENYOOM, RUNS_SCRIPT};
-use super::{Command, Context, Engine, feeds};
+use super::row::{DENYOOM, READONLY, RUNS_SCRIPT};
+use super::{Command, Context, Engine, Modes, feeds};
 use crate::keyspace::{Conditions, Db};
 use crate::memory;
-use crate::protocol::Result;
+use crate::protocol::{Reply, Result};
 
 /// The keys in a slice. A command may evict one more for each `SMALLEST_ENTRY` bytes that it brings, so that large
 /// writes cannot outrun eviction.
@@ -41,7 +41,7 @@ enum Outcome {
 impl Context<'_, '_> {
     /// Says whether a command may run. As in Redis it may while eviction is still catching up.
     #[inline(never)]
-    pub(super) fn make_room(&mut self, command: &Command, words: &[&[u8]]) -> Result<bool> {
+    pub(super) fn make_room(&mut self, command: &Command, words: &[&[u8]], reply: &mut Reply) -> Result<bool> {
         let Context { engine, db, session } = self;
         if !engine.is_over_limit(db) {
             return Ok(true);
@@ -58,6 +58,10 @@ impl Context<'_, '_> {
         if outcome == Outcome::Unfinished {
             engine.start_eviction();
         }
+        // As in Redis, a client that caches hears of the evictions before it gets the value that it reads.
+        if command.row.has(READONLY) && !session.modes.intersects(Modes::MUTED) {
+            session.collect_mail(reply);
+        }
         Ok(outcome != Outcome::Stuck || !needs_memory)
     }
 }
@@ -67,8 +71,8 @@ impl Engine {
     /// It may wait for the gate, so it is for a thread of its own.
     pub fn evict_slice(&self) -> bool {
         let is_unfinished = self.eviction.is_unfinished.swap(false, Relaxed)
-            && self.in_background(|engine, mut db| {
-                Ok((engine.evict(&mut db, SLICE)? == Outcome::Unfinished) | db.trim_readers())
+            && self.in_background("eviction-cycle", |engine, db| {
+                Ok((engine.evict(db, SLICE)? == Outcome::Unfinished) | db.trim_readers())
             });
         self.eviction.is_unfinished.fetch_or(is_unfinished, Relaxed);
         is_unfinished

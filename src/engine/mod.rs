@@ -4,6 +4,7 @@ mod access;
 mod blocking;
 mod busy;
 mod caching;
+mod client_eviction;
 mod client_line;
 mod clients;
 mod dispatch;

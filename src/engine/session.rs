@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll};
 
 use bytes::Buf;
@@ -73,7 +74,7 @@ impl Engine {
     pub fn connect(&self, peer: Peer) -> Result<Session> {
         let config = self.config();
         if !peer.is_local && self.is_protected() {
-            self.clients.counters.rejected.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            self.clients.counters.rejected.fetch_add(1, Relaxed);
             return Err(PROTECTED);
         }
         let client = self.clients.admit(peer, self.now().millis(), config.maxclients).ok_or(TOO_MANY_CLIENTS)?;
@@ -139,6 +140,8 @@ impl Session {
             self.unsent_mail = self.unsent_mail.min(before) + reply.output.remaining() - before;
         } else {
             self.waiter = None;
+            self.commands += 1;
+            self.client.traffic.commands.store(self.commands, Relaxed);
             self.client.profile.lock().waiter = None;
         }
     }
@@ -174,8 +177,8 @@ impl Context<'_, '_> {
     /// Shows the session's state to others. Every turn ends with this.
     pub fn update_profile(&mut self, protocol: Protocol) {
         let session = &*self.session;
-        session.client.traffic.last_active.store(self.db.now(), std::sync::atomic::Ordering::Relaxed);
-        session.client.traffic.commands.store(session.commands, std::sync::atomic::Ordering::Relaxed);
+        session.client.traffic.last_active.store(self.db.now(), Relaxed);
+        session.client.traffic.commands.store(session.commands, Relaxed);
         session.client.mailbox.set_subscriber(session.is_subscriber());
         let mut profile = session.client.profile.lock();
         profile.database = self.db.index();

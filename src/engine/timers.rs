@@ -13,7 +13,7 @@ impl Engine {
     /// Expires a slice of what is overdue, in deadline order, and says whether more is.
     /// It may wait for the gate, so it is for a thread of its own.
     pub fn expire_slice(&self) -> bool {
-        self.in_background(Engine::try_expire_slice)
+        self.in_background("expire-cycle", Engine::try_expire_slice)
     }
 
     /// As `expire_slice`, for the deadlines that clients have set on a writable replica.
@@ -35,12 +35,18 @@ impl Engine {
     }
 
     /// Gives a slice of background work a turn, and a second one with a ticket if it needs the gate.
-    pub(super) fn in_background(&self, slice: fn(&Engine, Db) -> Result<bool>) -> bool {
-        let attempt = |ticket| slice(self, self.enter(ticket).ok_or(Error::NeedsGate)?);
+    /// `event` names it to LATENCY.
+    pub(super) fn in_background(&self, event: &'static str, slice: fn(&Engine, &mut Db) -> Result<bool>) -> bool {
+        let attempt = |ticket| {
+            let mut db = self.enter(ticket).ok_or(Error::NeedsGate)?;
+            let outcome = slice(self, &mut db);
+            self.observers.delays.note(db.config(), event, db.time(), db.time().until(self.now()));
+            outcome
+        };
         attempt(None).or_else(|_| attempt(Some(self.keyspace.blocking_ticket()))).unwrap_or(true)
     }
 
-    fn try_expire_slice(&self, mut db: Db) -> Result<bool> {
+    fn try_expire_slice(&self, db: &mut Db) -> Result<bool> {
         let alarm = &self.keyspace.alarm;
         let (mut names, mut work) = (Words::default(), 0);
         loop {
@@ -54,7 +60,7 @@ impl Engine {
                 names.clear();
                 if let Some(database) = db.find_due(shard, time, &mut names) {
                     db.select(database);
-                    work += self.expire_keys(&mut db, &names, time)?;
+                    work += self.expire_keys(db, &names, time)?;
                 }
                 work += 1 + names.len();
                 if work >= SLICE {

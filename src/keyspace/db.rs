@@ -281,11 +281,12 @@ impl Db<'_> {
         if let Some(end) = self.keyspace.journal.commit(&mut self.pass.local().1.unit) {
             self.logged_to = end;
         }
-        self.post_invalidations();
         // With no shard to release, no later change can overtake the messages, so they may gather until the turn ends.
         if self.pass.has_locks() || self.pass.local().1.courier.is_urgent() {
             self.post();
         }
+        // After the answers, so that none brings what an invalidation has already dropped.
+        self.post_invalidations();
         self.pass.unlock();
         self.pass.return_ticket();
     }

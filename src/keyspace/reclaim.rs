@@ -1,6 +1,7 @@
 //! Frees large values on a thread of its own, so that removing one is no pause.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Sender};
 
 use crate::collections::entry::Entry;
@@ -12,10 +13,17 @@ const CHEAP: usize = 256;
 /// For estimating the size of a value.
 const SAMPLES: usize = 16;
 
+static DISCARDED: AtomicUsize = AtomicUsize::new(0);
+static FREED: AtomicUsize = AtomicUsize::new(0);
+
 static RECLAIMER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
     let (sender, garbage) = mpsc::channel();
     let thread = std::thread::Builder::new().name("reclaim".into());
-    thread.spawn(move || garbage.into_iter().for_each(drop)).expect("a thread can be started");
+    let free = |item| {
+        drop(item);
+        FREED.fetch_add(1, SeqCst);
+    };
+    thread.spawn(move || garbage.into_iter().for_each(free)).expect("a thread can be started");
     sender
 });
 
@@ -35,5 +43,12 @@ pub fn discard_large(value: Option<Box<dyn Large>>) {
 
 /// Until the garbage is freed, its `bytes` do not count towards `maxmemory`.
 pub fn discard(bytes: usize, garbage: impl Send + 'static) {
+    DISCARDED.fetch_add(1, SeqCst);
     RECLAIMER.send(Box::new((garbage, Exemption::new(bytes)))).expect("the reclaiming thread never ends");
+}
+
+/// How many pieces of garbage are waiting, and how many have been freed.
+pub fn reclamation() -> (usize, usize) {
+    let freed = FREED.load(SeqCst);
+    (DISCARDED.load(SeqCst) - freed, freed)
 }

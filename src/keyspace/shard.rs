@@ -6,6 +6,7 @@ use super::{Key, tracking::Readers, waiters::Waiters, watches::Watches};
 use crate::clock::{Millis, NEVER};
 use crate::collections::entry::Entry;
 use crate::collections::table::{Slot, Table};
+use crate::collections::value::Kind;
 
 /// With its lock, a shard fills one cache line.
 #[derive(Default)]
@@ -55,12 +56,15 @@ pub struct Store {
 pub struct Deadlines {
     pub count: usize,
     pub sum: i128,
+    /// The hashes that have a timer for their fields.
+    pub timed_hashes: usize,
 }
 
 impl Store {
     #[inline]
     pub fn insert(&mut self, key: Key, mut entry: Entry) {
         self.deadlines.replace(None, entry.deadline());
+        self.deadlines.replace_hash(false, is_timed_hash(&entry));
         self.debt.exempt(&mut entry);
         self.table.insert(key, entry);
     }
@@ -68,9 +72,10 @@ impl Store {
     #[inline]
     pub fn update<R>(&mut self, slot: Slot, edit: impl FnOnce(&mut Entry) -> R) -> R {
         self.table.update(slot, |entry| {
-            let before = entry.deadline();
+            let (before, was_timed_hash) = (entry.deadline(), is_timed_hash(entry));
             let result = edit(entry);
             self.deadlines.replace(before, entry.deadline());
+            self.deadlines.replace_hash(was_timed_hash, is_timed_hash(entry));
             self.debt.exempt(entry);
             result
         })
@@ -80,11 +85,24 @@ impl Store {
     pub fn remove(&mut self, slot: Slot, key: Key) -> Entry {
         let entry = self.table.remove_at(slot, key);
         self.deadlines.replace(entry.deadline(), None);
+        self.deadlines.replace_hash(is_timed_hash(&entry), false);
         entry
     }
 }
 
+#[inline(always)]
+fn is_timed_hash(entry: &Entry) -> bool {
+    entry.boxed().is_some_and(|value| entry.kind() == Kind::Hash && value.next_due() != NEVER)
+}
+
 impl Deadlines {
+    #[inline]
+    fn replace_hash(&mut self, was_timed: bool, is_timed: bool) {
+        if was_timed != is_timed {
+            self.timed_hashes = self.timed_hashes + usize::from(is_timed) - usize::from(was_timed);
+        }
+    }
+
     #[inline]
     fn replace(&mut self, old: Option<Millis>, new: Option<Millis>) {
         if old != new {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
+use super::gate::SHARDS;
 use super::shard::shard_of;
 use super::{Db, Key};
 use crate::clock::Millis;
@@ -173,6 +174,12 @@ impl Db<'_> {
         let Some(key) = waiter.wait.keys.iter().next().map(Key::new) else { return false };
         let queues = self.pass.shard(shard_of(key)).waiters.as_ref().and_then(|waiters| waiters.0.get(key.bytes));
         queues.into_iter().flatten().any(|queue| queue.by_arrival.contains_key(&waiter.arrival))
+    }
+
+    /// For each key that clients wait for, whether its removal would end a wait. For exclusive work.
+    pub fn awaited_keys(&self) -> impl Iterator<Item = bool> {
+        let tables = (0..SHARDS).filter_map(|shard| self.pass.shard(shard).waiters.as_ref());
+        tables.flat_map(|waiters| waiters.0.values().flatten()).map(|queue| queue.noticing_removal > 0)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
+use super::gate::SHARDS;
 use super::shard::shard_of;
 use super::{Db, Key, Lookup};
 use crate::protocol::Words;
@@ -61,6 +62,11 @@ impl Db<'_> {
             watched.keys.push(key.bytes);
             watched.databases.push(self.index);
         }
+    }
+
+    /// A name that is watched in several databases counts once. For exclusive work.
+    pub fn watched_key_count(&self) -> usize {
+        (0..SHARDS).filter_map(|shard| self.pass.shard(shard).watches.as_ref()).map(|watches| watches.0.len()).sum()
     }
 
     /// Ends the watches, whose keys must be locked, and says whether any of those keys changed or fell due.

@@ -16,6 +16,7 @@ pub struct Census {
     pub keys: usize,
     pub keys_with_deadline: usize,
     pub average_ttl: Millis,
+    pub timed_hashes: usize,
 }
 
 impl Db<'_> {
@@ -41,6 +42,7 @@ impl Db<'_> {
         Census {
             keys: self.key_count(),
             keys_with_deadline: count,
+            timed_hashes: self.stores().map(|store| store.deadlines.timed_hashes).sum(),
             average_ttl: average_deadline.saturating_sub(self.now()).max(0),
         }
     }

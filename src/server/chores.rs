@@ -10,10 +10,12 @@ use crate::clock::Time;
 use crate::engine::Engine;
 
 const RATE_INTERVAL: Duration = Duration::from_secs(1);
+const CLIENT_MEMORY_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn start(engine: &Arc<Engine>) -> io::Result<()> {
     tokio::spawn(end_pauses(Arc::clone(engine)));
     tokio::spawn(sample_rates(Arc::clone(engine)));
+    tokio::spawn(evict_clients(Arc::clone(engine)));
     let engine = Arc::clone(engine);
     thread::Builder::new().name("ticker".into()).spawn(move || engine.observers.ticker.run()).map(drop)
 }
@@ -25,6 +27,15 @@ async fn end_pauses(engine: Arc<Engine>) {
         if timeout(engine.now().until(end), changes.changed()).await.is_err() {
             engine.end_due_pauses();
         }
+    }
+}
+
+/// While there is no limit, it sleeps.
+async fn evict_clients(engine: Arc<Engine>) {
+    let mut changes = engine.config_changes();
+    while changes.wait_for(|config| config.client_memory_limit().is_some()).await.is_ok() {
+        engine.evict_clients();
+        sleep(CLIENT_MEMORY_INTERVAL).await;
     }
 }
 

@@ -220,7 +220,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         }
         self.input.reserve(self.read_size);
         let Poll::Ready(count) = pin!(self.stream.read_buf(&mut self.input)).poll(cx)? else {
-            self.session.client.traffic.input_waiting.store(self.input.len() - self.consumed, Relaxed);
+            let traffic = &self.session.client.traffic;
+            traffic.input_waiting.store(self.input.len() - self.consumed, Relaxed);
+            traffic.input_room.store(self.input.capacity() - self.input.len(), Relaxed);
             return Ok(false);
         };
         self.input_ended = count == 0;
@@ -248,7 +250,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         }
         self.session.client.traffic.output_waiting.store(self.reply.output.remaining(), Relaxed);
         if self.reply.output.is_empty() {
-            self.limit_timer = None;
+            (self.limit_timer, self.session.unsent_mail) = (None, 0);
             return Ok(());
         }
         // Limits that depend on time must be checked even if nothing else happens.
@@ -274,7 +276,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
 
     fn check_output(&mut self) -> io::Result<()> {
         let (bytes, expiry_bytes) = (self.reply.output.remaining(), self.reply.output.expiry_len());
-        let backlog = Backlog { bytes, expiry_bytes, is_subscriber: self.session.is_subscriber() };
+        let mail_bytes = self.session.unsent_mail.min(bytes).saturating_sub(expiry_bytes);
+        let backlog = Backlog { bytes, expiry_bytes, mail_bytes, is_subscriber: self.session.is_subscriber() };
         let Some(limit) = self.output_watch.exceeded(backlog, &self.engine.config(), Instant::now()) else {
             return Ok(());
         };

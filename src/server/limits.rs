@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use crate::config::{Config, OutputLimit};
-use crate::engine::Engine;
+use crate::engine::{Engine, Modes};
 
 /// Descriptors for listeners, files and the runtime.
 const OWN_DESCRIPTORS: u64 = 32;
@@ -26,6 +26,8 @@ pub struct Backlog {
     pub bytes: usize,
     /// The part that is expiry events.
     pub expiry_bytes: usize,
+    /// The part that it has not asked for, such as invalidations or what a monitor sees.
+    pub mail_bytes: usize,
     pub is_subscriber: bool,
 }
 
@@ -51,7 +53,9 @@ impl OutputWatch {
         let counted = backlog.bytes - if is_reading { backlog.expiry_bytes } else { 0 };
         let limits = &config.client_output_buffer_limit;
         let limit = if backlog.is_subscriber { limits.pubsub } else { limits.normal };
-        self.passes(limit, counted, now).then_some("client-output-buffer-limit")
+        // Nothing slows the sender of mail, so the `normal` limits, which are none by default, are not enough for it.
+        let has_too_much_mail = !backlog.is_subscriber && (1..=backlog.mail_bytes).contains(&limits.pubsub.hard);
+        (self.passes(limit, counted, now) || has_too_much_mail).then_some("client-output-buffer-limit")
     }
 
     pub fn passes(&mut self, limit: OutputLimit, counted: usize, now: Instant) -> bool {
@@ -89,7 +93,10 @@ pub async fn close_idle_clients(engine: Arc<Engine>) {
             let profile = client.profile.lock();
             let is_waiting =
                 profile.is_subscriber() || profile.waiter.is_some() || profile.is_deferred || profile.link.is_some();
-            if !is_waiting && client.traffic.last_active.load(Relaxed) < active_since {
+            if !is_waiting
+                && !profile.modes.contains(Modes::MONITOR)
+                && client.traffic.last_active.load(Relaxed) < active_since
+            {
                 debug!(client = client.peer.address, "Closing an idle client");
                 client.mailbox.close();
             }
@@ -105,7 +112,7 @@ mod tests {
     const MB: usize = 1 << 20;
 
     fn listener(bytes: usize, expiry_bytes: usize) -> Backlog {
-        Backlog { bytes, expiry_bytes, is_subscriber: true }
+        Backlog { bytes, expiry_bytes, mail_bytes: bytes, is_subscriber: true }
     }
 
     fn at(start: Instant, seconds: u64) -> Instant {

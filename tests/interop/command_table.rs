@@ -40,3 +40,12 @@ fn facts(client: &mut Client, name: &str) -> [(&'static str, Vec<Reply>); 6] {
         ("group", docs.items()[1].field("group").into_iter().cloned().collect()),
     ]
 }
+
+#[test]
+fn no_command_of_the_reference_is_unknown() {
+    let reference = Server::start(program("REDIS"), &["--save", ""]);
+    let names: Vec<_> = reference.client().run("COMMAND LIST").items().iter().map(Reply::text).collect();
+    assert!(names.len() > 400);
+    let unknown: Vec<_> = names.iter().filter(|name| TABLE.named(name.as_bytes()).is_none()).collect();
+    assert!(unknown.is_empty(), "{unknown:?}");
+}

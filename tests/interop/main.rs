@@ -13,6 +13,7 @@ pub mod contents;
 mod feeds;
 mod generated;
 mod metrics;
+mod observation;
 mod rdb;
 mod replication;
 mod scripts;

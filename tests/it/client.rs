@@ -107,3 +107,17 @@ fn no_touch_leaves_keys_idle_except_for_touch() {
         ",
     );
 }
+
+#[test]
+fn the_clients_that_hold_most_are_evicted_unless_they_are_exempt() {
+    let mut server = Harness::at_ms(1000);
+    server.run("exempt", "CLIENT NO-EVICT ON");
+    for (client, kilobytes) in [("exempt", 900), ("large", 200), ("small", 100)] {
+        server.run(client, "MULTI");
+        server.call(client, &["SET", "k", &"x".repeat(kilobytes << 10)]);
+    }
+    server.run("a", "CONFIG SET maxmemory-clients 250kb");
+    server.engine.evict_clients();
+    server.transcript("clock +0ms   large< (closed)");
+    assert_eq!(server.run("a", "INFO").info_field("evicted_clients"), "1");
+}

@@ -43,12 +43,14 @@ fn the_figures_follow_what_happened() {
     );
     let info = server.run("a", "INFO all");
     for (name, value) in [
-        ("db0", "keys=2,expires=1,avg_ttl=5000"),
+        ("db0", "keys=2,expires=1,avg_ttl=5000,subexpiry=0"),
         ("expired_keys", "1"),
         ("keyspace_hits", "1"),
         ("keyspace_misses", "1"),
         ("connected_clients", "3"),
         ("blocked_clients", "1"),
+        ("total_blocking_keys", "1"),
+        ("total_blocking_keys_on_nokey", "0"),
         ("pubsub_patterns", "1"),
         ("errorstat_ERR", "count=2"),
         ("cmdstat_get", "calls=2,usec=0,usec_per_call=0.00,rejected_calls=1,failed_calls=0"),
@@ -56,4 +58,34 @@ fn the_figures_follow_what_happened() {
     ] {
         assert_eq!(info.info_field(name), value, "{name}");
     }
+}
+
+#[test]
+fn hashes_whose_fields_have_deadlines_are_counted() {
+    let mut server = Harness::at_ms(1000);
+    for (request, count) in [
+        ("HSET h f v g w", 0),
+        ("HPEXPIRE h 500 FIELDS 1 f", 1),
+        ("COPY h copy", 2),
+        ("RENAME copy other", 2),
+        ("SET other text", 1),
+        ("HPERSIST h FIELDS 1 f", 0),
+        ("HSETEX new PX 10 FIELDS 1 f v", 1),
+        ("DEL new", 0),
+    ] {
+        server.run("a", request);
+        assert!(server.run("a", "INFO").info_field("db0").ends_with(&format!(",subexpiry={count}")), "{request}");
+    }
+}
+
+#[test]
+fn rates_cover_the_last_second_or_two() {
+    let mut server = Harness::at_ms(1000);
+    let mut rate_after = |pings| {
+        (0..pings).for_each(|_| _ = server.run("a", "PING"));
+        server.advance(1000);
+        server.engine.sample_rates();
+        server.engine.rates().commands
+    };
+    assert_eq!([rate_after(9), rate_after(50), rate_after(0)], [10, 50, 0]);
 }

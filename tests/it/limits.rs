@@ -125,3 +125,14 @@ fn a_burst_of_expiries_cuts_off_only_the_listener_that_has_stopped_reading() {
     assert!(server.log().contains("Cut off a client"));
     assert_eq!(reading.run("PING").items()[0], Reply::bulk("pong"));
 }
+
+#[test]
+fn a_monitor_that_does_not_read_is_cut_off() {
+    let server = Server::keybell(&["--client-output-buffer-limit", "pubsub 1mb 0 0"]);
+    let (mut client, mut monitor) = (server.client(), server.client());
+    monitor.run("MONITOR");
+    wait_until("the monitor is gone", || {
+        client.call(&["EXISTS", &"x".repeat(1 << 18)]);
+        client.figure("client_output_buffer_limit_disconnections") == 1
+    });
+}

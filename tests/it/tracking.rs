@@ -119,7 +119,7 @@ fn what_a_blocked_read_brings_is_tracked() {
         "
         a> CLIENT TRACKING ON             < OK
         a> XREAD BLOCK 0 STREAMS s 0
-        b> XADD s 1-1 f v                 < 1-1   a< >[invalidate [s]]   a< {s [[1-1 [f v]]]}
+        b> XADD s 1-1 f v                 < 1-1   a< {s [[1-1 [f v]]]}   a< >[invalidate [s]]
         b> DEL s                          < 1     a< >[invalidate [s]]
         ",
     );

@@ -1,6 +1,7 @@
 //! The memory.
 
 use super::{Report, Sources, Value};
+use crate::keyspace::reclamation;
 use crate::memory;
 
 pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
@@ -9,6 +10,10 @@ pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add_size("used_memory_rss", resident);
     report.add_size("used_memory_peak", peak);
     report.add("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * used as f64 / peak as f64));
+    #[cfg(target_os = "linux")]
+    if let Ok(system) = nix::sys::sysinfo::sysinfo() {
+        report.add_size("total_system_memory", system.ram_total() as usize);
+    }
     let scripts = engine.scripts.figures();
     report.add_size("used_memory_lua", scripts.script_heap);
     report.add("used_memory_vm_eval", scripts.script_heap);
@@ -27,4 +32,7 @@ pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add("mem_not_counted_for_evict", memory::exempt().min(used));
     report.add("mem_clients_normal", engine.clients.waiting_bytes());
     report.add("mem_allocator", "mimalloc");
+    let (waiting, freed) = reclamation();
+    report.add("lazyfree_pending_objects", waiting);
+    report.add("lazyfreed_objects", freed);
 }

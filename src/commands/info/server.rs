@@ -1,14 +1,24 @@
 //! The process: what it is, and the processor time that it has had.
 
+use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
+
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use nix::sys::utsname::uname;
 
 use super::{Report, Sources, Value};
 
+/// A digest of the version, and of the size and age of the executable.
+static BUILD_ID: LazyLock<u64> = LazyLock::new(|| {
+    let file = std::env::current_exe().and_then(std::fs::metadata).map(|file| (file.len(), file.mtime()));
+    xxhash_rust::xxh3::xxh3_64(format!("{} {:?}", crate::VERSION, file.ok()).as_bytes())
+});
+
 pub fn server(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add("redis_version", crate::REDIS_VERSION);
     report.add("keybell_version", crate::VERSION);
+    report.add("redis_build_id", format_args!("{:016x}", *BUILD_ID));
     report.add("redis_mode", "standalone");
     if let Ok(system) = uname() {
         let [name, release, machine] =
