@@ -21,12 +21,16 @@ pub const FAMILY: Family = Family { group: "generic", categories: category::KEYS
         .doc("key", "Packs a key's value into a string for RESTORE."),
     row("restore", -4, WRITE | DENYOOM, &[key_at(1, OW | UPDATE)], restore).categories(DANGEROUS)
         .doc(RESTORE_SYNTAX, "Makes a key from what DUMP gave."),
-    row("restore-asking", -4, WRITE | DENYOOM | ASKING, &[key_at(1, OW | UPDATE)], restore).categories(DANGEROUS)
-        .doc(RESTORE_SYNTAX, "RESTORE, as a node of a Redis cluster sends it."),
     server_row("migrate", -6, WRITE, migrate).keys(&[found_keys(migrated_keys, RW | ACCESS | DELETE)])
         .categories(DANGEROUS)
         .doc("host port key destination-db timeout [COPY] [REPLACE] [AUTH password | AUTH2 username password] \
               [KEYS key [key ...]]", "Sends keys to another server, and removes them here."),
+]};
+
+#[rustfmt::skip]
+pub const BETWEEN_NODES: Family = Family { group: "server", categories: 0, rows: &[
+    row("restore-asking", -4, WRITE | DENYOOM | ASKING, &[key_at(1, OW | UPDATE)], restore).categories(DANGEROUS)
+        .doc(RESTORE_SYNTAX, "RESTORE, as a node of a Redis cluster sends it."),
 ]};
 
 const BUSY_KEY: Error = Error::new("BUSYKEY Target key name already exists.");

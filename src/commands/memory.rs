@@ -44,12 +44,19 @@ fn usage(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 fn stats(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     let (used, peak, resident) = (memory::used(), memory::peak(), memory::resident());
     let keys: usize = context.db.databases_in_use().map(|index| context.db.within(index, |db| db.key_count())).sum();
-    reply.map(8);
+    let (startup, overhead) = (context.engine.startup_memory, context.engine.memory_overhead().min(used));
+    reply.map(12);
     reply.field("peak.allocated").count(peak);
     reply.field("total.allocated").count(used);
+    reply.field("startup.allocated").count(startup);
     reply.field("clients.normal").count(context.engine.clients.waiting_bytes());
+    reply.field("overhead.total").count(overhead);
     reply.field("keys.count").count(keys);
     reply.field("keys.bytes-per-key").count(used.checked_div(keys).unwrap_or(0));
+    reply.field("dataset.bytes").count(used - overhead);
+    reply
+        .field("dataset.percentage")
+        .double(100.0 * (used - overhead) as f64 / used.saturating_sub(startup).max(1) as f64);
     reply.field("peak.percentage").double(100.0 * used as f64 / peak as f64);
     reply.field("fragmentation").double(resident as f64 / used as f64);
     reply.field("fragmentation.bytes").int(resident as i64 - used as i64);

@@ -72,6 +72,8 @@ pub struct Engine {
     pub scripts: Scripts,
     pub busy: Busy,
     pub started: Time,
+    /// The bytes that were in use before there was any data or client.
+    pub startup_memory: usize,
     /// Forty random hexadecimal digits, by which monitors notice a restart.
     pub run_id: String,
     pub eviction: Eviction,
@@ -106,6 +108,7 @@ impl Engine {
             scripts: Scripts::default(),
             busy: Busy::default(),
             started: clock(),
+            startup_memory: crate::memory::used(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             eviction: Eviction::default(),
             observers: observe::Observers::default(),
@@ -124,6 +127,11 @@ impl Engine {
 
     pub fn config(&self) -> Arc<Config> {
         Arc::clone(&self.config.borrow())
+    }
+
+    /// An estimate of the bytes in use that are not keys and values.
+    pub fn memory_overhead(&self) -> usize {
+        self.startup_memory + self.clients.waiting_bytes().max(crate::memory::exempt())
     }
 
     pub fn config_changes(&self) -> watch::Receiver<Arc<Config>> {

@@ -14,7 +14,9 @@ fn rows_say_what_the_reference_says() {
     let supported = TABLE.all().iter().filter(|command| !command.row.has(UNSUPPORTED));
     for name in supported.map(|command| command.row.name).filter(|name| !name.starts_with("notify")) {
         for ((what, ours), (_, theirs)) in facts(&mut ours, name).into_iter().zip(facts(&mut reference, name)) {
-            if ours != theirs {
+            // Where its keys are depends on a keyword, which the differences page mentions.
+            let is_known = name == "migrate" && what.contains("key");
+            if ours != theirs && !is_known {
                 differences.push(format!("{name}, {what}: keybell has {ours:?} and the reference {theirs:?}"));
             }
         }

@@ -10,6 +10,10 @@ pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     report.add_size("used_memory_rss", resident);
     report.add_size("used_memory_peak", peak);
     report.add("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * used as f64 / peak as f64));
+    let overhead = engine.memory_overhead().min(used);
+    report.add("used_memory_overhead", overhead);
+    report.add("used_memory_startup", engine.startup_memory);
+    report.add("used_memory_dataset", used - overhead);
     #[cfg(target_os = "linux")]
     if let Ok(system) = nix::sys::sysinfo::sysinfo() {
         report.add_size("total_system_memory", system.ram_total() as usize);

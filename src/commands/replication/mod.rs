@@ -28,6 +28,10 @@ pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
         .doc("replicationid offset", "Makes the connection a replica's link, resuming if it can."),
     server_row("sync", 1, ON_LINK, handshake::sync)
         .doc("", "Sends a snapshot, and then every change."),
+]};
+
+#[rustfmt::skip]
+pub const WAITING: Family = Family { group: "generic", categories: 0, rows: &[
     server_row("wait", 3, BLOCKING, wait::wait).categories(category::CONNECTION)
         .doc("numreplicas timeout", "Waits until that many replicas have this client's writes."),
     server_row("waitaof", 4, BLOCKING, wait::waitaof).categories(category::CONNECTION)
