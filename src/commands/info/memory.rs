@@ -4,8 +4,8 @@ use super::{Report, Sources, Value};
 use crate::keyspace::reclamation;
 use crate::memory;
 
-pub fn memory(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
-    let (used, resident, peak) = (memory::used(), memory::resident(), memory::peak());
+pub fn memory(report: &mut Report, Sources { engine, db, used_memory, .. }: &mut Sources) {
+    let (used, resident, peak) = (*used_memory, memory::resident(), memory::peak());
     report.add_size("used_memory", used);
     report.add_size("used_memory_rss", resident);
     report.add_size("used_memory_peak", peak);

@@ -50,14 +50,16 @@ const SECTIONS: &[Section] = &[
 struct Sources<'a, 'e> {
     engine: &'a Engine,
     db: &'a mut Db<'e>,
+    /// From before the report itself took any.
+    used_memory: usize,
     /// Of all threads.
     stats: Stats,
 }
 
 /// The figures of the sections that are wanted. For exclusive work.
 pub fn gather(engine: &Engine, db: &mut Db, is_wanted: impl Fn(&Section) -> bool) -> Report {
-    let stats = db.total_stats();
-    let (mut report, mut sources) = (Report::default(), Sources { engine, db, stats });
+    let (used_memory, stats) = (crate::memory::used(), db.total_stats());
+    let (mut report, mut sources) = (Report::default(), Sources { engine, db, used_memory, stats });
     for section in SECTIONS.iter().filter(|section| is_wanted(section)) {
         report.start(section.title);
         (section.write)(&mut report, &mut sources);

@@ -6,7 +6,7 @@ use super::{Report, Sources, Value};
 use crate::pubsub::TopicKind;
 use crate::stats::{CommandStats, SlowCalls};
 
-pub fn stats(report: &mut Report, Sources { engine, db, stats }: &mut Sources) {
+pub fn stats(report: &mut Report, Sources { engine, db, stats, .. }: &mut Sources) {
     let (counters, totals, rates) = (&engine.clients.counters, engine.clients.totals(), engine.rates());
     report.add("total_connections_received", counters.accepted.load(Relaxed));
     report.add("total_commands_processed", stats.commands.iter().map(|command| command.calls).sum::<u64>());
@@ -68,7 +68,7 @@ pub fn commandstats(report: &mut Report, Sources { engine, stats, .. }: &mut Sou
     }
 }
 
-pub fn latencystats(report: &mut Report, Sources { engine, db, stats }: &mut Sources) {
+pub fn latencystats(report: &mut Report, Sources { engine, db, stats, .. }: &mut Sources) {
     let percentiles = &db.config().latency_tracking_info_percentiles;
     for (command, counts) in engine.commands.all().iter().zip(&stats.commands) {
         if let Some(durations) = counts.durations.as_ref().filter(|_| db.config().latency_tracking) {
