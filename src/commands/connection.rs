@@ -125,6 +125,7 @@ fn reset(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
 
 fn quit(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     context.session.closing = true;
+    context.session.client.mailbox.set_leaving();
     reply.ok();
     Ok(())
 }

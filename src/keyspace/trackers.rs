@@ -95,7 +95,7 @@ impl Trackers {
 
 impl Tracker {
     pub fn is_redirect_broken(&self) -> bool {
-        self.redirect.as_ref().is_some_and(|(_, mailbox)| mailbox.is_closed())
+        self.redirect.as_ref().is_some_and(|(_, mailbox)| mailbox.is_abandoned())
     }
 
     /// Tells it to drop `keys`, or with `None` every key. RESP2 has a way to say so only to a subscriber.
@@ -117,7 +117,7 @@ impl Tracker {
         };
         match &self.redirect {
             None => courier.push(&self.mailbox, logged_to, |reply| invalidate(reply, false)),
-            Some((_, target)) if !target.is_closed() => {
+            Some((_, target)) if !target.is_abandoned() => {
                 courier.push(target, logged_to, |reply| invalidate(reply, target.is_subscriber()));
             }
             Some((id, _)) => courier.push(&self.mailbox, logged_to, |reply| {

@@ -17,6 +17,7 @@ pub struct Mailbox {
     has_mail: AtomicBool,
     closed: AtomicBool,
     is_subscriber: AtomicBool,
+    is_leaving: AtomicBool,
     waker: OnceLock<Waker>,
 }
 
@@ -41,6 +42,16 @@ impl Mailbox {
     #[inline]
     pub fn set_subscriber(&self, is_subscriber: bool) {
         self.is_subscriber.store(is_subscriber, Relaxed);
+    }
+
+    /// The connection will end once its replies are sent.
+    pub fn set_leaving(&self) {
+        self.is_leaving.store(true, Release);
+    }
+
+    /// Whether what is posted now may never be read.
+    pub fn is_abandoned(&self) -> bool {
+        self.is_closed() || self.is_leaving.load(Acquire)
     }
 
     pub fn is_subscriber(&self) -> bool {
