@@ -32,8 +32,8 @@ pub struct Db<'a> {
     /// The command under way has changed data, and has not said how to log that.
     pub(super) changed: bool,
     pub(super) logged: bool,
-    /// It holds a shard that hosts a feed, and so every feed that its keys can reach.
-    pub(super) holds_feeds: bool,
+    /// The unit's commands can reach a feed's stream. It then holds every feed that its keys match.
+    pub(super) may_touch_feeds: bool,
     /// False inside a transaction or script, where a blocking command answers at once.
     pub may_wait: bool,
     pub(super) wait: Option<Box<Wait>>,
@@ -58,7 +58,7 @@ impl Keyspace {
             logged_to: 0,
             changed: false,
             logged: false,
-            holds_feeds: false,
+            may_touch_feeds: false,
             may_wait: true,
             wait: None,
             outran_snapshot: false,
@@ -235,7 +235,7 @@ impl Db<'_> {
             return self.lock_with_feeds(keys);
         }
         self.pass.lock(keys.iter().map(|&key| shard_of(key)));
-        self.holds_feeds = self.is_exclusive();
+        self.may_touch_feeds = self.is_exclusive();
         self.lock_for_waiters(keys)
     }
 
@@ -246,8 +246,8 @@ impl Db<'_> {
 
     /// Takes the whole keyspace for the rest of the turn.
     pub fn exclusive(&mut self) -> Result<()> {
-        self.holds_feeds = self.pass.try_collect();
-        if self.holds_feeds { Ok(()) } else { Err(Error::NeedsGate) }
+        self.may_touch_feeds = self.pass.try_collect();
+        if self.may_touch_feeds { Ok(()) } else { Err(Error::NeedsGate) }
     }
 
     #[inline]
@@ -270,7 +270,7 @@ impl Db<'_> {
             }
         }
         (self.changed, self.logged) = (false, false);
-        if self.holds_feeds && self.owes_feeds() {
+        if self.may_touch_feeds && self.owes_feeds() {
             self.deliver_to_feeds();
         }
     }

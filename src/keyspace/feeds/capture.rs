@@ -19,6 +19,13 @@ impl Db<'_> {
     /// Feeds an event of a key that is in its place, or that was looked for in vain.
     #[inline(never)]
     pub(in crate::keyspace) fn feed_change(&mut self, key: Key, event: Event) {
+        if self.feeds_want(self.index, key, event) {
+            self.feed_wanted_change(key, event);
+        }
+    }
+
+    #[inline(never)]
+    fn feed_wanted_change(&mut self, key: Key, event: Event) {
         // A miss is the one event that can happen while nothing may be written.
         if !self.applies_rules() || event == Event::Keymiss && self.hides_overdue() {
             return;
@@ -98,6 +105,7 @@ impl Db<'_> {
             || has_timed_fields && self.feeds_want(database, key, Event::Hexpired)
     }
 
+    #[inline]
     fn feeds_want(&self, database: usize, key: Key, event: Event) -> bool {
         let mut is_wanted = false;
         self.feeds().wanting(database, key, event, |_| is_wanted = true);

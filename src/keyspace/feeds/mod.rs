@@ -34,6 +34,8 @@ use crate::text::glob;
 pub(super) struct Feeds {
     /// In the order of [`Rule::place`].
     all: Vec<Arc<Feed>>,
+    /// By the shards of their streams. Empty if there are none.
+    by_shard: Vec<Vec<Arc<Feed>>>,
     by_pattern: glob::Index<Arc<Feed>>,
     /// What any of them records.
     events: Events,
@@ -66,6 +68,8 @@ impl Feeds {
         all.sort_by(|a, b| a.rule.place().cmp(&b.rule.place()));
         let mut feeds = Feeds::default();
         for feed in &all {
+            feeds.by_shard.resize_with(SHARDS, Vec::new);
+            feeds.by_shard[feed.shard].push(Arc::clone(feed));
             feeds.by_pattern.insert(&feed.rule.pattern, Arc::clone(feed));
             // As for KEYS, `*` covers the empty key too.
             if *feed.rule.pattern == *b"*" {
@@ -107,8 +111,13 @@ impl Feeds {
     /// The feed whose stream is at `key`.
     #[inline]
     fn at(&self, database: usize, key: Key) -> Option<&Arc<Feed>> {
-        let search = || self.all.binary_search_by(|feed| feed.rule.place().cmp(&(database, key.bytes))).ok();
-        Some(&self.all[self.hosts(shard_of(key)).then(search)??])
+        self.named(key).find(|feed| feed.rule.database == database)
+    }
+
+    /// The feeds of any database whose streams have this name.
+    #[inline]
+    fn named<'f, 'k>(&'f self, key: Key<'k>) -> impl Iterator<Item = &'f Arc<Feed>> + use<'f, 'k> {
+        self.by_shard.get(shard_of(key)).into_iter().flatten().filter(move |feed| *feed.rule.stream == *key.bytes)
     }
 
     /// Visits the feeds that record `event` of `key`.
@@ -149,7 +158,7 @@ impl Db<'_> {
     /// False if none of the keys that are locked can be a feed's stream.
     #[inline(always)]
     pub fn may_touch_feeds(&self) -> bool {
-        self.holds_feeds
+        self.may_touch_feeds
     }
 
     #[inline(always)]
@@ -165,16 +174,19 @@ impl Db<'_> {
     /// the rules of all count.
     #[inline(never)]
     pub(super) fn lock_with_feeds(&mut self, keys: &[Key]) -> Result<()> {
-        let feeds = self.feeds();
-        let (mut plain, mut hosts) = (SmallVec::<[usize; 8]>::new(), SmallVec::<[usize; 8]>::new());
-        for &key in keys {
-            let shard = shard_of(key);
-            if feeds.hosts(shard) { &mut hosts } else { &mut plain }.push(shard);
-            feeds.by_pattern.matching(key.bytes, |feed| hosts.push(feed.shard));
+        let (feeds, mut hosts) = (self.feeds(), SmallVec::<[usize; 8]>::new());
+        keys.iter().for_each(|key| feeds.by_pattern.matching(key.bytes, |feed| hosts.push(feed.shard)));
+        let names_feed = keys.iter().any(|&key| feeds.named(key).next().is_some());
+        let shards = keys.iter().map(|&key| shard_of(key));
+        if hosts.is_empty() && keys.len() == 1 {
+            self.pass.lock(shards);
+        } else {
+            hosts.extend(shards.clone().filter(|&shard| feeds.hosts(shard)));
+            let plain: SmallVec<[usize; 8]> = shards.filter(|&shard| !feeds.hosts(shard)).collect();
+            self.pass.lock(plain.into_iter());
+            self.pass.lock_also(hosts.into_iter());
         }
-        self.pass.lock(plain.into_iter());
-        self.pass.lock_also(hosts.into_iter());
-        self.holds_feeds = true;
+        self.may_touch_feeds = names_feed || self.is_exclusive();
         self.lock_for_waiters(keys)
     }
 }
