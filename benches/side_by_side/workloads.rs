@@ -133,7 +133,7 @@ pub const SCENES: &[Scene] = &[
     scene("expiry", MILLION, "", &[
         ("all at once", Measure::MassExpiry),
     ]).with_flags(EXPIRY_EVENTS),
-    scene("feed", MILLION, "", &[
+    scene("feed", &[0, 1_000_000], "", &[
         ("timers",                 Measure::FeedLateness),
         ("set, take, acknowledge", Measure::FeedThroughput),
     ]).with_flags(LOG),

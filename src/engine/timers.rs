@@ -1,5 +1,7 @@
 //! Active expiry: one millisecond's deadlines at a time across all shards, in short slices.
 
+use arrayvec::ArrayVec;
+
 use super::Engine;
 use crate::clock::Millis;
 use crate::config::NotifyFlags;
@@ -8,6 +10,9 @@ use crate::protocol::{Error, Result, Words};
 
 /// A slice ends once it has expired this many keys and fields or made this many visits to shards.
 const SLICE: usize = 1024;
+/// One unit takes the keys of this many shards, and visits no more of them once it has this many keys.
+const BATCH_SHARDS: usize = 16;
+const BATCH_KEYS: usize = 64;
 
 impl Engine {
     /// Expires a slice of what is overdue, in deadline order, and says whether more is.
@@ -54,17 +59,21 @@ impl Engine {
             if !db.is_past(time) || db.hides_overdue() {
                 return Ok(false);
             }
-            let mut shard = 0;
-            while let Some(due) = alarm.shard_due(shard, time) {
-                shard = due;
-                names.clear();
-                if let Some(database) = db.find_due(shard, time, &mut names) {
-                    db.select(database);
-                    work += self.expire_keys(db, &names, time)?;
-                }
-                work += 1 + names.len();
-                if work >= SLICE {
-                    return Ok(true);
+            let mut from = 0;
+            loop {
+                let mut shards: ArrayVec<usize, BATCH_SHARDS> =
+                    alarm.shards_due(from, time).take(BATCH_SHARDS).collect();
+                let Some(last) = shards.last() else { break };
+                from = last + 1;
+                db.prefetch_due(&shards, time);
+                while !shards.is_empty() {
+                    names.clear();
+                    work += shards.len();
+                    shards.retain(|shard| names.len() >= BATCH_KEYS || db.find_due(*shard, time, &mut names));
+                    work += names.len() + self.expire_keys(db, &names, time)?;
+                    if work >= SLICE {
+                        return Ok(true);
+                    }
                 }
             }
         }

@@ -36,9 +36,9 @@ impl Alarm {
         self.bounds.iter().map(|bound| bound.load(SeqCst)).min().unwrap_or(NEVER)
     }
 
-    /// The first shard from `from` on that may hold something due by `time`.
-    pub fn shard_due(&self, from: usize, time: Millis) -> Option<usize> {
-        (from..SHARDS).find(|&shard| self.bounds[shard].load(Relaxed) <= time)
+    /// The shards from `from` on that may hold something due by `time`.
+    pub fn shards_due(&self, from: usize, time: Millis) -> impl Iterator<Item = usize> {
+        (from..SHARDS).filter(move |&shard| self.bounds[shard].load(Relaxed) <= time)
     }
 
     #[inline]

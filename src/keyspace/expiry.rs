@@ -5,7 +5,7 @@ use ref_cast::RefCast;
 use super::{Conditions, Db, Event, Key};
 use crate::clock::{Millis, Time};
 use crate::collections::stream::Stream;
-use crate::collections::table::Slot;
+use crate::collections::table::{Slot, Table};
 use crate::collections::value::Kind;
 use crate::protocol::Words;
 
@@ -29,18 +29,31 @@ impl Db<'_> {
         self.conditions.intersects(Conditions::LOG_FAILS | Conditions::PAUSED | Conditions::REPLICA)
     }
 
-    /// Lists a bounded number of the keys of a shard that are due by `time`, and returns their database.
-    /// `None` means that no more are. The shard is not held afterwards.
-    pub fn find_due(&mut self, shard_index: usize, time: Millis, keys: &mut Words) -> Option<usize> {
+    /// Starts to load what is due by `time` in `shards`, so that the cache misses overlap. It skips those that others
+    /// hold.
+    pub fn prefetch_due(&mut self, shards: &[usize], time: Millis) {
+        shards.iter().for_each(|&shard| self.pass.try_lock(shard));
+        let held = shards.iter().filter(|&&shard| self.pass.holds(shard));
+        Table::prefetch_due(held.flat_map(|&shard| &self.pass.shard(shard).stores).map(|store| &store.table), time);
+        self.pass.unlock();
+    }
+
+    /// Adds a bounded number of the keys of a shard that are due by `time`, and says whether it may have any. The
+    /// first of `keys` selects its database, and those of others wait. The shard is not held afterwards.
+    pub fn find_due(&mut self, shard_index: usize, time: Millis, keys: &mut Words) -> bool {
         self.pass.lock([shard_index].into_iter());
         let shard = self.pass.open(shard_index).0;
         let database = shard.stores.iter().position(|store| store.table.next_due() <= time);
         match database {
-            Some(database) => shard.stores[database].table.visit_due(|entry| keys.push(entry.key())),
+            Some(database) if keys.is_empty() || database == self.index => {
+                self.index = database;
+                shard.stores[database].table.visit_due(|entry| keys.push(entry.key()));
+            }
+            Some(_) => {}
             None => self.keyspace.alarm.set(shard_index, shard.next_due()),
         }
         self.pass.unlock();
-        database
+        database.is_some()
     }
 
     /// Expires what is due by `time` of a key that `find_due` listed. It may have changed since.

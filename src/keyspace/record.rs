@@ -134,7 +134,7 @@ impl Db<'_> {
     }
 
     #[inline]
-    fn publish_event(&mut self, key: Key, event: Event) {
+    pub(super) fn publish_event(&mut self, key: Key, event: Event) {
         let globals = self.pass.globals();
         if globals.hub.may_hear_notifications() && globals.config.notify_keyspace_events.intersects(event.class()) {
             self.notify(key, event);

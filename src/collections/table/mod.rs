@@ -240,6 +240,22 @@ impl<T: Item> Table<T> {
         }
     }
 
+    /// Starts to load what the next few calls of [`Table::visit_due`] on each of `tables` will read.
+    pub fn prefetch_due<'t>(tables: impl Iterator<Item = &'t Table<T>>, time: Millis)
+    where
+        T: 't,
+    {
+        const SEGMENTS_PER_TABLE: usize = 4;
+        let mut segments = smallvec::SmallVec::<[&Segment<T>; 64]>::new();
+        for table in tables {
+            let next = |index: &usize| table.earliest.next_by(index + 1, time);
+            let due = std::iter::successors(table.earliest.next_by(0, time), next).take(SEGMENTS_PER_TABLE);
+            segments
+                .extend(due.filter_map(|index| table.segments.get(index)).inspect(|it| crate::memory::prefetch(*it)));
+        }
+        Segment::prefetch_due(&segments, time);
+    }
+
     /// Starts to load the segment for a key, which can then start to load the buckets.
     #[inline(always)]
     pub fn approach(&self, key: Key) -> Option<&Segment<T>> {

@@ -1,5 +1,6 @@
 //! One bounded part of a table: cache-line buckets, probed linearly, with no tombstones.
 
+use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::{Item, Key};
@@ -7,6 +8,9 @@ use crate::clock::{Millis, NEVER};
 use crate::memory;
 
 const SLOTS: usize = 7;
+const BOUNDS_PER_LINE: usize = 8;
+/// Of one segment's due buckets. With more than this, its own cache misses overlap well enough.
+const MOST_PREFETCHED: usize = 4;
 /// Bucket counts. With its reference count, each array exactly fills one of the allocator's size classes, and the
 /// steps are small so that a table is never mostly empty.
 const SIZES: [usize; 14] = [1, 2, 3, 5, 7, 11, 15, 23, 31, 47, 63, 79, 95, 127];
@@ -179,19 +183,52 @@ impl<T: Item> Segment<T> {
 
     /// Visits the items due by `time`, makes the bounds of their buckets exact, and returns the lowest bound.
     pub fn visit_due(&mut self, time: Millis, mut visit: impl FnMut(&T)) -> Millis {
-        let suspects = self.buckets.iter().zip(&self.bounds).filter(|(_, bound)| **bound <= time);
-        suspects.flat_map(|(bucket, _)| bucket.iter()).for_each(Item::prefetch);
-        for (bucket, bound) in self.buckets.iter().zip(&mut self.bounds).filter(|(_, bound)| **bound <= time) {
-            *bound = NEVER;
-            for item in bucket.iter() {
+        let (suspects, mut lowest) = self.suspects(time);
+        suspects.iter().flat_map(|&index| self.buckets[index].iter()).for_each(Item::prefetch);
+        for index in suspects {
+            let mut bound = NEVER;
+            for item in self.buckets[index].iter() {
                 let due = item.due();
                 if due <= time {
                     visit(item);
                 }
-                *bound = due.min(*bound);
+                bound = due.min(bound);
+            }
+            (self.bounds[index], lowest) = (bound, lowest.min(bound));
+        }
+        lowest
+    }
+
+    /// The buckets that may hold items due by `time`, and the lowest bound of the others.
+    #[inline]
+    fn suspects(&self, time: Millis) -> (SmallVec<[usize; 8]>, Millis) {
+        let (mut suspects, mut lowest) = (SmallVec::new(), NEVER);
+        for (line, bounds) in self.bounds.chunks(BOUNDS_PER_LINE).enumerate() {
+            let least = bounds.iter().copied().fold(NEVER, Millis::min);
+            if least > time {
+                lowest = lowest.min(least);
+                continue;
+            }
+            for (index, &bound) in (line * BOUNDS_PER_LINE..).zip(bounds) {
+                if bound <= time { suspects.push(index) } else { lowest = lowest.min(bound) }
             }
         }
-        self.next_due()
+        (suspects, lowest)
+    }
+
+    /// Starts to load what visiting and removing the items due by `time` will read, in stages so that the cache misses
+    /// of all the segments overlap.
+    pub fn prefetch_due(segments: &[&Segment<T>], time: Millis) {
+        for segment in segments {
+            segment.bounds.iter().step_by(BOUNDS_PER_LINE).for_each(|line| memory::prefetch(line));
+            std::hint::black_box(segment.buckets.is_unique());
+        }
+        let mut buckets = SmallVec::<[&Bucket<T>; 64]>::new();
+        for segment in segments {
+            let suspects = segment.suspects(time).0.into_iter().take(MOST_PREFETCHED);
+            buckets.extend(suspects.map(|index| &segment.buckets[index]).inspect(|bucket| memory::prefetch(*bucket)));
+        }
+        buckets.iter().flat_map(|bucket| bucket.iter()).for_each(Item::prefetch);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {

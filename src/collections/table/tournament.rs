@@ -21,6 +21,18 @@ impl Tournament {
         node - self.width()
     }
 
+    /// The first index from `from` on whose time is no later than `time`.
+    pub fn next_by(&self, from: usize, time: Millis) -> Option<usize> {
+        let mut node = (from < self.width()).then_some(self.width() + from)?;
+        while self.0[node] > time {
+            node = Some(node >> node.trailing_ones()).filter(|&left| left > 0)? + 1;
+        }
+        while node < self.width() {
+            node = 2 * node + usize::from(self.0[2 * node] > time);
+        }
+        Some(node - self.width())
+    }
+
     #[inline]
     pub fn lower(&mut self, index: usize, time: Millis) {
         if time < self.get(index) {

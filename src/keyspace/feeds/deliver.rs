@@ -46,10 +46,12 @@ impl Db<'_> {
         for (feed, contents) in outbox.emptied.drain(..) {
             self.within(feed.rule.database, |db| db.found_stream(feed.key(), contents));
         }
-        let mut words = outbox.words.iter();
+        let words = outbox.words.slices();
+        let mut rest = &words[..];
         for run in outbox.entries.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
-            let (feed, lengths) = (&run[0].0, run.iter().map(|(_, length)| *length));
-            self.within(feed.rule.database, |db| db.append(feed, lengths, &mut words));
+            let fields = |(_, length): &(_, usize)| rest.split_off(..*length).expect("an entry has its words");
+            let (feed, entries): (_, SmallVec<[_; 4]>) = (&run[0].0, run.iter().map(fields).collect());
+            self.within(feed.rule.database, |db| db.append(feed, &entries));
         }
         drop(words);
         memory::recycle(&mut outbox.entries);
@@ -57,39 +59,36 @@ impl Db<'_> {
         self.pass.local().1.outbox = outbox;
     }
 
-    fn append<'w>(
-        &mut self,
-        feed: &Feed,
-        lengths: impl Iterator<Item = usize>,
-        words: &mut impl Iterator<Item = &'w [u8]>,
-    ) {
+    /// Each of `entries` is its names and values in turn.
+    fn append(&mut self, feed: &Feed, entries: &[&[&[u8]]]) {
         let (key, now, config) = (feed.key(), self.now().max(0) as u64, self.config());
         let limits = BlockLimits { entries: config.stream_node_max_entries, bytes: config.stream_node_max_bytes };
         // Only a primary that knew nothing of the rule can have left the key without a stream that has IDs to spare.
         if self.view_entry(key).is_none() {
             self.found_stream(key, Contents::default());
         }
-        for length in lengths {
-            let mut record = SmallVec::<[&[u8]; 16]>::from_slice(&[b"XADD", key.bytes, b""]);
-            record.extend(words.take(length).map(|word| -> &[u8] { word }));
-            let appended = self.change_stream(feed, key, |stream| {
-                let id = stream.entries.next_id(now)?;
-                stream.entries.append(id, record[3..].as_chunks().0, limits);
-                Some((id, stream.needs(id)))
-            });
-            let Some((id, is_needed)) = appended.flatten() else {
-                feed.dropped.fetch_add(1, Relaxed);
-                continue;
-            };
-            let text = id.text();
-            let mut record: SmallVec<[&[u8]; 16]> = record.into_iter().collect();
-            record[2] = &text;
-            self.log_aside(&record);
-            self.record(key, Event::Xadd);
-            // Every group has been told to start after it.
-            if !is_needed {
-                self.abandon(key, id..=id);
+        let mut ids = SmallVec::<[Id; 4]>::with_capacity(entries.len());
+        let is_skipped = self.change_stream(feed, key, |stream| {
+            for words in entries {
+                let Some(id) = stream.entries.next_id(now) else { break };
+                stream.entries.append(id, words.as_chunks().0, limits);
+                ids.push(id);
             }
+            ids.first().is_some_and(|&first| !stream.needs(first))
+        });
+        if ids.len() < entries.len() {
+            feed.dropped.fetch_add((entries.len() - ids.len()) as u64, Relaxed);
+        }
+        for (id, words) in ids.iter().map(|id| id.text()).zip(entries) {
+            let mut record = SmallVec::<[&[u8]; 16]>::from_slice(&[b"XADD", key.bytes, &id]);
+            record.extend_from_slice(words);
+            self.log_aside(&record);
+            self.publish_event(key, Event::Xadd);
+        }
+        self.disturb(key);
+        // Every group has been told to start later.
+        if is_skipped == Some(true) {
+            self.abandon(key, ids[0]..=Id::MAX);
         }
         self.pass.local().1.changes += 1;
         self.keep_to_max_len(feed, key);
