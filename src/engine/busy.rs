@@ -100,6 +100,11 @@ impl Busy {
         warn!(%name, "Slow script detected: other clients are answered BUSY. {} may end it.", run.remedy());
         *self.run.lock() = Some(run);
         self.has_begun.send_replace(true);
+        self.hand_over_tasks();
+    }
+
+    /// Must follow each waking of a task, which may otherwise be left for this thread to run.
+    fn hand_over_tasks(&self) {
         self.step_aside.get().inspect(|step_aside| step_aside());
     }
 
@@ -127,6 +132,7 @@ impl Context<'_, '_> {
             self.db.resume(suspended);
             // A connection that has gone needs no answer.
             let _ = sender.send((visitor, turn));
+            busy.hand_over_tasks();
         }
         busy.inspect(|run| run.is_killed) == Some(true)
     }

@@ -8,7 +8,7 @@ use crate::engine::{Engine, Session, Turn, Visitor};
 use crate::keyspace::Ticket;
 use crate::protocol::Reply;
 
-/// Gives this worker's tasks to a new thread. Waiting for a task to run keeps it from taking them straight back.
+/// Offers this worker's tasks to a new thread and to the other workers, and waits until one of them is at work.
 pub fn step_aside() {
     if let Ok(runtime) = Handle::try_current() {
         drop(tokio::task::block_in_place(|| runtime.block_on(runtime.spawn(async {}))));

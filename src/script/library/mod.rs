@@ -43,7 +43,10 @@ pub fn open(stack: &mut Stack, kind: Kind, with_deprecated: bool) -> usize {
     for (library, names) in LIBRARIES {
         stack.push_field(globals, library);
         retain(stack, globals + 1, names);
-        set_fallback(stack, globals + 1, note_name);
+        // A string's methods are looked up in its library, and Luau names a missing method by itself.
+        if library != c"string" {
+            set_fallback(stack, globals + 1, note_name);
+        }
         stack.pop(1);
     }
     for (library, alias, name) in ALIASES {

@@ -1,4 +1,4 @@
-//! Long scripts, on a real server with one worker.
+//! Long scripts, on a real server, which mostly has one worker.
 
 use crate::support::{Client, Reply, Server, wait_until};
 
@@ -32,6 +32,16 @@ fn script_kill_ends_any_script_that_has_not_written() {
         assert!(reply.starts_with(KILLED), "{script} gave {reply}");
         assert_eq!(other.run("EXISTS k"), Reply::Int(0));
         assert!(other.run("SCRIPT KILL").text().starts_with("NOTBUSY"));
+    }
+}
+
+#[test]
+fn a_visitor_is_answered_whichever_worker_has_its_task() {
+    let server = Server::keybell(&["--workers", "4", "--busy-reply-threshold", "1"]);
+    for _ in 0..30 {
+        let (mut caller, mut other) = start(&server, &["EVAL", "while true do end", "0"]);
+        assert_eq!(other.run("SCRIPT KILL"), Reply::ok());
+        assert!(caller.read().text().starts_with(KILLED));
     }
 }
 
