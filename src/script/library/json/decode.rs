@@ -131,7 +131,7 @@ impl Decoder<'_> {
             [b'n', b'u', b'l', b'l', ..] => (4, Value::Null),
             text => {
                 let (is_usual, is_lax) = (matches!(text[0], b'-' | b'0'..=b'9'), self.settings[DecodeInvalid] == 1);
-                if !is_usual && !(is_lax && is_irregular(text)) {
+                if !(is_usual || is_lax && is_irregular(text)) {
                     return Err("invalid token");
                 }
                 let (len, number) = number(text).filter(|_| is_lax || !is_irregular(text)).ok_or("invalid number")?;
