@@ -54,7 +54,7 @@ pub const CLUSTER: Family = Family { group: "cluster", categories: 0, rows: &[
     clustered("cluster|help", 0), clustered("cluster|info", 0), clustered("cluster|keyslot", 0),
     clustered("cluster|links", 0), clustered("cluster|meet", ADMIN), clustered("cluster|migration", ADMIN),
     clustered("cluster|myid", 0), clustered("cluster|myshardid", 0), clustered("cluster|nodes", 0),
-    clustered("cluster|replicas", ADMIN), clustered("cluster|replicate", ADMIN), clustered("cluster|reset", ADMIN),
+    clustered("cluster|replicas", ADMIN), clustered("cluster|replicate", ADMIN), clustered("cluster|reset", ADMIN | NOSCRIPT),
     clustered("cluster|saveconfig", ADMIN), clustered("cluster|set-config-epoch", ADMIN),
     clustered("cluster|setslot", ADMIN), clustered("cluster|shards", 0), clustered("cluster|slaves", ADMIN),
     clustered("cluster|slot-stats", 0), clustered("cluster|slots", 0), clustered("cluster|syncslots", ADMIN),
