@@ -128,7 +128,7 @@ fn redis_exporter_reads_the_same_figures() {
 /// Parts of the names of metrics that describe Redis's own workings, or that keybell does not count.
 const LEFT_OUT: &str = "
     allocator defrag fork cow_size children main_thread io_thread expired_stale expired_time_cap cluster
-    slave_expires migrate_cached sanitizations unexpected_error lazyfree_pending db_keys_cached
+    slave_expires migrate_cached sanitizations unexpected_error
     distrib client_recent_max mem_clients_slaves used_dataset used_overhead used_startup reads_processed writes_processed";
 
 /// Every series that redis_exporter gives for a server.
