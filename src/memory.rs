@@ -20,6 +20,7 @@ const NATURAL_ALIGN: usize = 8;
 
 /// A smaller fall in use than this is not worth handing back to the system.
 const LEAST_RELEASE: isize = 4 << 20;
+const SMALLEST_RELEASE_KIB: std::ffi::c_long = 64;
 
 static USED: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
@@ -125,8 +126,13 @@ pub fn join_release() {
     if JOINED.replace(releases) == releases {
         return;
     }
-    // SAFETY: the call has no preconditions.
-    unsafe { mi::mi_collect(true) }
+    // Otherwise mimalloc gives back only whole huge pages, and a few live blocks would each keep one.
+    // SAFETY: the calls have no preconditions.
+    unsafe {
+        mi::mi_option_set(mi::mi_option_arena_purge_min_size, SMALLEST_RELEASE_KIB);
+        mi::mi_collect(true);
+        mi::mi_option_set(mi::mi_option_arena_purge_min_size, 0);
+    }
 }
 
 /// The allocator's own statistics, in JSON.
