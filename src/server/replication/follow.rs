@@ -158,33 +158,32 @@ fn load_snapshot(link: &mut Link, id: StreamId, offset: u64) -> Result<()> {
 
 fn apply_stream(link: &mut Link) -> Result<Infallible> {
     let (term, engine, mut follower) = (link.term, link.term.engine, Follower::new(link.client.clone()));
-    let mut reported = acknowledge(link)?;
-    // The primary has asked up to here, so it may be waiting to hear that this is on the disk.
-    let mut asked = 0;
+    // The primary last asked at `asked`, and may be waiting to hear that this much is on the disk.
+    let (mut asked, mut reported) = (0, acknowledge(link)?);
+    let is_held = || engine.is_paused() || engine.log.is_stalled();
     loop {
-        let is_held = engine.is_paused() || engine.log.is_stalled();
-        if !is_held && follower.has_unit(link.unread()).context(Unusable)? {
-            let len = follower.apply(engine, term.enter()?, link.unread()).context(Unusable)?;
+        while !is_held() && follower.has_unit(link.unread()).context(Unusable)? {
+            let db = term.enter()?;
+            let len = if is_held() { 0 } else { follower.apply(engine, db, link.unread()).context(Unusable)? };
             link.consume(len);
-            store(link)?;
-            // What ended the batch may be a fault, which `has_unit` will name.
-            follower.has_unit(link.unread()).context(Unusable)?;
         }
-        let awaits_sync = reported.is_some_and(|synced| synced < asked);
-        if follower.wants_ack {
-            asked = engine.keyspace.journal.history(History::end).offset;
+        store(link)?;
+        let is_asked = std::mem::take(&mut follower.wants_ack);
+        if is_asked {
+            asked = applied(engine);
         }
-        if std::mem::take(&mut follower.wants_ack)
-            || link.spoke_at.elapsed() >= TICK
-            || awaits_sync && synced(engine) > reported
-        {
+        let owes_sync = |reported: Option<u64>| reported.is_some_and(|synced| synced < asked);
+        if is_asked || link.spoke_at.elapsed() >= TICK || owes_sync(reported) && synced(engine) > reported {
             reported = acknowledge(link)?;
         }
-        let awaits_sync = reported.is_some_and(|synced| synced < asked);
-        match is_held {
-            true => term.sleep(POLL_INTERVAL)?,
-            false if awaits_sync => link.receive(POLL_INTERVAL)?,
-            false => link.receive(TICK.saturating_sub(link.spoke_at.elapsed()))?,
+        if is_held() {
+            term.sleep(POLL_INTERVAL)?;
+        } else if !follower.has_unit(link.unread()).context(Unusable)? {
+            link.receive(if owes_sync(reported) {
+                POLL_INTERVAL
+            } else {
+                TICK.saturating_sub(link.spoke_at.elapsed())
+            })?;
         }
     }
 }
@@ -193,7 +192,10 @@ fn apply_stream(link: &mut Link) -> Result<Infallible> {
 fn store(link: &mut Link) -> Result<()> {
     let (log, end) = (&link.term.engine.log, link.term.engine.keyspace.journal.end());
     while !log.clears(end) {
-        link.term.wait(TICK, async { Ok(log.cleared(end, end).await) })?;
+        link.term.wait(TICK, async {
+            log.cleared(end, end).await;
+            Ok(())
+        })?;
         link.keep_alive()?;
     }
     Ok(())
@@ -203,7 +205,7 @@ fn store(link: &mut Link) -> Result<()> {
 fn acknowledge(link: &mut Link) -> Result<Option<u64>> {
     let engine = link.term.engine;
     store(link)?;
-    let (applied, synced) = (engine.keyspace.journal.history(History::end).offset, synced(engine));
+    let (applied, synced) = (applied(engine), synced(engine));
     // After a promotion the offset is that of another stream.
     ensure!(link.term.is_current(), "the server no longer follows it");
     let offsets = [applied, synced.unwrap_or(0)].map(|offset| offset.to_string());
@@ -212,9 +214,13 @@ fn acknowledge(link: &mut Link) -> Result<Option<u64>> {
     Ok(synced)
 }
 
+fn applied(engine: &Engine) -> u64 {
+    engine.keyspace.journal.history(History::end).offset
+}
+
 /// An offset up to which the stream would survive a power cut here.
 fn synced(engine: &Engine) -> Option<u64> {
-    let (applied, log) = (engine.keyspace.journal.history(History::end).offset, engine.log.status());
+    let (applied, log) = (applied(engine), engine.log.status());
     (log.is_on && log.is_sound).then(|| applied.saturating_sub(log.unwritten + log.unsynced))
 }
 

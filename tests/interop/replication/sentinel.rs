@@ -49,6 +49,7 @@ fn survives(failure: Failure) {
     let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/replication/worker.py");
     let ports = sentinels.0.iter().map(|sentinel| sentinel.port.to_string());
     let worker = Process::start(Command::new(program("PYTHON")).arg(worker).args(ports));
+    wait_until("the worker reads", || !writer.run("XINFO CONSUMERS timeouts billing").items().is_empty());
     writer.run_all(
         (0..TIMERS).map(|index| format!("SET order:{index} unpaid-{index} PX {}", 500 + index * SPREAD / TIMERS)),
     );
@@ -69,7 +70,11 @@ fn survives(failure: Failure) {
     let waiting = writer.run("DBSIZE");
     old.signal(if failure == Failure::Killed { "KILL" } else { "STOP" });
     sentinels.tell(WATCHFUL);
-    wait_until("a replica has been promoted", || sentinels.primary().is_some_and(|port| port != old.port));
+    let mut port = None;
+    wait_until("a replica has been promoted", || {
+        port = sentinels.primary();
+        port.is_some_and(|port| port != old.port)
+    });
     sentinels.tell(PATIENT);
     println!("{failure:?} with {waiting:?} keys left");
     handle_until(0);
@@ -78,15 +83,14 @@ fn survives(failure: Failure) {
         Failure::Frozen => old.signal("CONT"),
         Failure::Killed => old = old.restart_in_place(Server::keybell_binary(), &[FILE]),
     }
-    let (servers, mut primary) = ([&old, &first, &second], None);
-    wait_until("all follow one primary, whose feed is done", || {
-        primary = servers.into_iter().find(|server| Some(server.port) == sentinels.primary());
-        primary.is_some_and(|primary| {
-            let follows = |server: &&&Server| server.client().run("ROLE").items()[2] == Reply::Int(primary.port.into());
-            servers.iter().filter(follows).count() == 2 && primary.client().run("XLEN timeouts") == Reply::Int(0)
-        })
+    let servers = [&old, &first, &second];
+    let primary = servers.into_iter().find(|server| Some(server.port) == port).expect("it is one of them");
+    wait_until("the old primary has rejoined, and the feed is done", || {
+        let mut client = primary.client();
+        client.run("ROLE").items()[2].items().len() == 2 && client.run("XLEN timeouts") == Reply::Int(0)
     });
-    let primary = primary.expect("it was found");
+    // Each of them disconnects the clients of a server that it reconfigures.
+    drop(sentinels);
     assert_eq!(primary.client().run("KEYS *").items(), [Reply::bulk("timeouts")]);
     for replica in servers.into_iter().filter(|server| server.port != primary.port) {
         assert_equal(primary, replica, &format!("{failure:?}"));
