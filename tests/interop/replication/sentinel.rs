@@ -89,8 +89,15 @@ fn survives(failure: Failure) {
         let mut client = primary.client();
         client.run("ROLE").items()[2].items().len() == 2 && client.run("XLEN timeouts") == Reply::Int(0)
     });
-    // Each of them disconnects the clients of a server that it reconfigures.
+    // Each of them disconnects the clients of a server that it reconfigures, so their last commands must have run.
     drop(sentinels);
+    for server in servers {
+        wait_until("the Sentinels' connections are gone", || {
+            let mut client = server.client();
+            client.send(&["CLIENT", "LIST"]);
+            client.try_read().is_ok_and(|list| !list.text().contains("name=sentinel-"))
+        });
+    }
     assert_eq!(primary.client().run("KEYS *").items(), [Reply::bulk("timeouts")]);
     for replica in servers.into_iter().filter(|server| server.port != primary.port) {
         assert_equal(primary, replica, &format!("{failure:?}"));

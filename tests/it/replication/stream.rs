@@ -177,7 +177,7 @@ fn a_crash_during_a_full_sync_leaves_the_old_data_or_the_new() {
     replica.transcript("a> SET old 1   < OK\n a> REPLICAOF primary 6379   < OK");
     primary.run("a", "SET new 1");
     let (watched, (crashes, crashed)) = (disk.clone(), std::sync::mpsc::channel());
-    disk.watch(move |_, _| Ok(crashes.send(watched.kill()).expect("the test is listening")));
+    disk.watch(move |_, _| crashes.send(watched.kill()).map_err(|_| std::io::ErrorKind::BrokenPipe.into()));
     let position = sync(&primary.engine, &mut replica);
     disk.stop_watching();
     let outcome = |disk: SimulatedDisk| {
