@@ -84,6 +84,7 @@ impl Engine {
         let mut work = 0;
         if !names.is_empty() {
             let keys: Vec<Key> = names.iter().map(Key::new).collect();
+            db.prefetch(&keys, &[]);
             db.lock(&keys)?;
             for &key in &keys {
                 work += db.expire_due(key, time);

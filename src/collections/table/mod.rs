@@ -8,8 +8,10 @@
 //! segment. So extending or cancelling a timer touches no index and leaves nothing stale behind: a bound that has
 //! become too low costs one look at its bucket, which raises it.
 
+mod bounds;
 mod entries;
 mod segment;
+mod shared;
 #[cfg(test)]
 mod tests;
 mod tournament;

@@ -1,14 +1,14 @@
 //! One bounded part of a table: cache-line buckets, probed linearly, with no tombstones.
 
 use smallvec::SmallVec;
-use triomphe::Arc;
 
+use super::bounds::Bounds;
+use super::shared::Shared;
 use super::{Item, Key};
 use crate::clock::{Millis, NEVER};
 use crate::memory;
 
 const SLOTS: usize = 7;
-const BOUNDS_PER_LINE: usize = 8;
 /// Of one segment's due buckets. With more than this, its own cache misses overlap well enough.
 const MOST_PREFETCHED: usize = 4;
 /// Bucket counts. With its reference count, each array exactly fills one of the allocator's size classes, and the
@@ -22,9 +22,8 @@ pub const ROOMY_LEN: usize = 700;
 
 #[derive(Clone)]
 pub struct Segment<T> {
-    buckets: Arc<[Bucket<T>]>,
-    /// For each bucket, a time no later than any of its items is due. Empty until an item has a deadline.
-    bounds: Box<[Millis]>,
+    buckets: Shared<Bucket<T>>,
+    bounds: Bounds,
     len: u32,
     /// How many leading bits of their positions the items share.
     depth: u8,
@@ -70,7 +69,7 @@ impl<T: Item> Segment<T> {
     pub fn with_room(len: usize, depth: u8) -> Segment<T> {
         let size = SIZES.into_iter().find(|&size| capacity(size) > len + len / 16).unwrap_or(len / 4);
         let empty = |_| Bucket { control: [0; SLOTS + 1], items: [const { None }; SLOTS] };
-        Segment { buckets: (0..size).map(empty).collect(), bounds: Box::default(), len: 0, depth }
+        Segment { buckets: (0..size).map(empty).collect(), bounds: Bounds::default(), len: 0, depth }
     }
 
     pub fn depth(&self) -> u8 {
@@ -132,14 +131,14 @@ impl<T: Item> Segment<T> {
 
     #[inline]
     pub fn at_mut(&mut self, place: Place) -> &mut T {
-        self.buckets_mut()[place.bucket()].items[place.slot()].as_mut().expect("the place is current")
+        self.buckets.make_mut()[place.bucket()].items[place.slot()].as_mut().expect("the place is current")
     }
 
     #[inline]
     pub fn insert(&mut self, position: u32, tag: u8, item: T) -> Place {
         let mut index = self.home(position);
         self.len += 1;
-        let buckets = self.buckets_mut();
+        let buckets = self.buckets.make_mut();
         loop {
             let bucket = &mut buckets[index];
             if let Some(slot) = bucket.tagged(0).next() {
@@ -156,7 +155,7 @@ impl<T: Item> Segment<T> {
     pub fn remove(&mut self, place: Place, position: u32) -> T {
         let mut index = self.home(position);
         self.len -= 1;
-        let buckets = self.buckets_mut();
+        let buckets = self.buckets.make_mut();
         while index != place.bucket() {
             // A count that saturated is no longer exact, and stays until the next resize.
             let passed = &mut buckets[index].control[SLOTS];
@@ -170,62 +169,36 @@ impl<T: Item> Segment<T> {
     /// Records that the item at `place` is due at `due`.
     #[inline]
     pub fn arm(&mut self, place: Place, due: Millis) {
-        if self.bounds.is_empty() {
-            self.bounds = vec![NEVER; self.buckets.len()].into();
-        }
-        let bound = &mut self.bounds[place.bucket()];
-        *bound = due.min(*bound);
+        self.bounds.lower(place.bucket(), self.buckets.len(), due);
     }
 
     pub fn next_due(&self) -> Millis {
-        self.bounds.iter().copied().min().unwrap_or(NEVER)
+        self.bounds.lowest()
     }
 
     /// Visits the items due by `time`, makes the bounds of their buckets exact, and returns the lowest bound.
     pub fn visit_due(&mut self, time: Millis, mut visit: impl FnMut(&T)) -> Millis {
-        let (suspects, mut lowest) = self.suspects(time);
-        suspects.iter().flat_map(|&index| self.buckets[index].iter()).for_each(Item::prefetch);
-        for index in suspects {
-            let mut bound = NEVER;
-            for item in self.buckets[index].iter() {
+        self.bounds.suspects(time).for_each(|index| self.buckets[index].iter().for_each(Item::prefetch));
+        self.bounds.renew(time, |index| {
+            self.buckets[index].iter().fold(NEVER, |bound, item| {
                 let due = item.due();
                 if due <= time {
                     visit(item);
                 }
-                bound = due.min(bound);
-            }
-            (self.bounds[index], lowest) = (bound, lowest.min(bound));
-        }
-        lowest
-    }
-
-    /// The buckets that may hold items due by `time`, and the lowest bound of the others.
-    #[inline]
-    fn suspects(&self, time: Millis) -> (SmallVec<[usize; 8]>, Millis) {
-        let (mut suspects, mut lowest) = (SmallVec::new(), NEVER);
-        for (line, bounds) in self.bounds.chunks(BOUNDS_PER_LINE).enumerate() {
-            let least = bounds.iter().copied().fold(NEVER, Millis::min);
-            if least > time {
-                lowest = lowest.min(least);
-                continue;
-            }
-            for (index, &bound) in (line * BOUNDS_PER_LINE..).zip(bounds) {
-                if bound <= time { suspects.push(index) } else { lowest = lowest.min(bound) }
-            }
-        }
-        (suspects, lowest)
+                due.min(bound)
+            })
+        });
+        self.next_due()
     }
 
     /// Starts to load what visiting and removing the items due by `time` will read, in stages so that the cache misses
     /// of all the segments overlap.
     pub fn prefetch_due(segments: &[&Segment<T>], time: Millis) {
-        for segment in segments {
-            segment.bounds.iter().step_by(BOUNDS_PER_LINE).for_each(|line| memory::prefetch(line));
-            std::hint::black_box(segment.buckets.is_unique());
-        }
+        segments.iter().for_each(|segment| segment.bounds.prefetch_groups());
+        segments.iter().for_each(|segment| segment.bounds.prefetch_suspects(time));
         let mut buckets = SmallVec::<[&Bucket<T>; 64]>::new();
         for segment in segments {
-            let suspects = segment.suspects(time).0.into_iter().take(MOST_PREFETCHED);
+            let suspects = segment.bounds.suspects(time).take(MOST_PREFETCHED);
             buckets.extend(suspects.map(|index| &segment.buckets[index]).inspect(|bucket| memory::prefetch(*bucket)));
         }
         buckets.iter().flat_map(|bucket| bucket.iter()).for_each(Item::prefetch);
@@ -270,7 +243,7 @@ impl<T: Item> Segment<T> {
     }
 
     pub fn overhead(&self) -> usize {
-        size_of::<Self>() + size_of::<Bucket<T>>() + size_of_val(&*self.buckets) + size_of_val(&*self.bounds)
+        size_of::<Self>() + size_of::<Bucket<T>>() + size_of_val(&*self.buckets) + self.bounds.size()
     }
 
     /// Moves the items to a segment of the size that suits them.
@@ -300,7 +273,7 @@ impl<T: Item> Segment<T> {
 
     pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Option<T>> {
         self.buckets.iter().flat_map(Bucket::iter).for_each(Item::prefetch);
-        self.buckets_mut().iter_mut().flat_map(|bucket| &mut bucket.items)
+        self.buckets.make_mut().iter_mut().flat_map(|bucket| &mut bucket.items)
     }
 
     #[inline]
@@ -316,19 +289,6 @@ impl<T: Item> Segment<T> {
     #[inline]
     fn home(&self, position: u32) -> usize {
         ((u64::from(position << self.depth) * self.buckets.len() as u64) >> 32) as usize
-    }
-
-    #[inline]
-    fn buckets_mut(&mut self) -> &mut [Bucket<T>] {
-        if !self.buckets.is_unique() {
-            self.unshare();
-        }
-        Arc::get_mut(&mut self.buckets).expect("the buckets are no longer shared")
-    }
-
-    #[cold]
-    fn unshare(&mut self) {
-        self.buckets = self.buckets.iter().cloned().collect();
     }
 }
 
