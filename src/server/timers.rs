@@ -17,6 +17,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 pub fn start(engine: Arc<Engine>) -> io::Result<()> {
     let must_hold = !engine.is_replica() && engine.expiry_would_go_unheard();
     let run = move || {
+        // From here on the alarm wakes this thread, even if it starts as a replica's and waits for no deadline.
+        engine.keyspace.alarm.arm();
         if must_hold {
             await_listener(&engine);
         }

@@ -26,7 +26,8 @@ type Data = BTreeMap<String, String>;
 #[track_caller]
 pub fn assert_equal(primary: &Server, replica: &Server, context: &str) {
     let (started, offset) = (Instant::now(), || primary.client().figure("master_repl_offset"));
-    // Redis and Valkey tell their replicas nothing when a consumer reads its pending entries again.
+    // Redis and Valkey tell their replicas nothing when a consumer reads its pending entries again, or is made by
+    // a command that hands it nothing.
     let with_deliveries = primary.client().run("INFO server").text().contains("keybell_version");
     loop {
         let before = offset();
@@ -103,6 +104,10 @@ fn replicated(reply: &Reply, with_deliveries: bool) -> Reply {
     if let ([Reply::Bulk(_), .., Reply::Int(_), Reply::Int(_)], false) = (&items[..], with_deliveries) {
         return Reply::Array(items[..items.len() - 2].to_vec());
     }
+    let is_idle_consumer = |item: &&Reply| {
+        !with_deliveries && item.field("seen-time").is_some() && item.field("pel-count") == Some(&Reply::Int(0))
+    };
+    let items: Vec<_> = items.iter().filter(|item| !is_idle_consumer(item)).collect();
     let is_map = items.first().is_some_and(|first| ["length", "name"].contains(&&*first.text()));
     let kept =
         items.chunks(if is_map { 2 } else { 1 }).filter(|pair| !(is_map && UNREPLICATED.contains(&&*pair[0].text())));

@@ -79,6 +79,16 @@ fn a_writable_replica_expires_its_own_keys() {
 }
 
 #[test]
+fn a_server_that_started_as_a_replica_runs_its_timers_once_promoted() {
+    let primary = server(&[]);
+    let replica = server(&["--replicaof", "127.0.0.1", &primary.port.to_string()]);
+    catch_up(&primary, &replica);
+    let mut client = replica.client();
+    client.run_all(["REPLICAOF NO ONE", "SET k v PX 1"].map(String::from));
+    wait_until("the key has expired unasked", || client.run("DBSIZE") == Reply::Int(0));
+}
+
+#[test]
 fn after_a_promotion_the_others_resume_from_the_new_primary() {
     let old = server(&[]);
     let [new, other] = [(); 2].map(|()| replica_of(&old, &[]));
