@@ -103,9 +103,12 @@ impl Decoder<'_> {
 
     #[inline]
     fn accept(&mut self, byte: u8) -> bool {
-        let is_next = self.peek() == byte;
-        self.at += usize::from(is_next);
-        is_next
+        // Not `at += usize::from(is_next)`: rustc 1.95 miscompiles that when it is inlined into a branch on the result.
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     /// The next byte after any blanks. A zero byte is the end.
