@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::persistence::save_flush;
 use super::prelude::*;
 use crate::text::number::parse_int;
 
@@ -11,7 +12,7 @@ pub const FAMILY: Family = Family { group: "server", categories: category::KEYSP
         .doc("", "Counts the keys of the selected database."),
     row("flushdb", -1, WRITE | EXCLUSIVE, &[], flushdb)
         .doc("[ASYNC | SYNC]", "Empties the selected database."),
-    row("flushall", -1, WRITE | EXCLUSIVE, &[], flushall)
+    server_row("flushall", -1, WRITE | EXCLUSIVE, flushall)
         .doc("[ASYNC | SYNC]", "Empties every database."),
     row("swapdb", 3, WRITE | FAST | EXCLUSIVE, &[], swapdb)
         .doc("index1 index2", "Exchanges the contents of two databases."),
@@ -26,19 +27,22 @@ fn dbsize(db: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
 }
 
 fn flushdb(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    flush(db, args, reply, db.index()..db.index() + 1)
+    flush(db, args, db.index()..db.index() + 1)?;
+    reply.ok();
+    Ok(())
 }
 
-fn flushall(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    flush(db, args, reply, db.databases_in_use())
+fn flushall(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
+    let databases = context.db.databases_in_use();
+    flush(&mut context.db, args, databases)?;
+    save_flush(context, reply)
 }
 
 /// With either option, the keys are gone at once and their memory is freed in the background.
-fn flush(db: &mut Db, args: &mut Args, reply: &mut Reply, databases: Range<usize>) -> Result<()> {
+fn flush(db: &mut Db, args: &mut Args, databases: Range<usize>) -> Result<()> {
     let _ = args.accept("ASYNC") || args.accept("SYNC");
     args.finish()?;
     db.flush(databases);
-    reply.ok();
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use super::shared::later::{answer, defer};
+use crate::keyspace::Conditions;
 use crate::storage::{Status, Task};
 
 const ON_FILES: Flags = ADMIN | NOSCRIPT | NO_ASYNC_LOADING;
@@ -25,13 +26,8 @@ pub const FAMILY: Family = Family { group: "server", categories: 0, rows: &[
 ]};
 
 fn save(context: &mut Context, _: &mut Args, _: &mut Reply) -> Result<()> {
-    let run = context.engine.board.ask(|status| {
-        if status.save.running_since.is_some() && !status.save_is_awaited {
-            return Err(SAVING);
-        }
-        (status.save.is_wanted, status.save_is_awaited) = (true, true);
-        Ok(status.save.started + 1)
-    })?;
+    let ask = |status: &mut Status| if status.saves_in_background() { Err(SAVING) } else { Ok(status.await_save()) };
+    let run = context.engine.board.ask(ask)?;
     let ended = context.engine.board.until(move |status| status.save.ended >= run);
     defer(context, false, async {
         match ended.await.save.failures_in_a_row {
@@ -39,6 +35,27 @@ fn save(context: &mut Context, _: &mut Args, _: &mut Reply) -> Result<()> {
             _ => Err(Error::new("ERR The snapshot could not be saved. Check logs.")),
         }
     })
+}
+
+/// Answers a FLUSHALL. Where only snapshots keep the data, it first saves one, or a restart would bring the keys back.
+/// In a transaction or script, that follows at once.
+pub(super) fn save_flush(context: &mut Context, reply: &mut Reply) -> Result<()> {
+    let (config, board) = (context.db.config(), &context.engine.board);
+    if !config.appendonly && !config.save.is_empty() && !context.db.conditions().contains(Conditions::LOADING) {
+        let run = board.ask(|status| {
+            status.save_is_outdated |= status.saves_in_background();
+            status.await_save()
+        });
+        if context.db.may_wait {
+            let ended = board.until(move |status| status.save.ended >= run);
+            return defer(context, false, async {
+                ended.await;
+                answer(Reply::ok)
+            });
+        }
+    }
+    reply.ok();
+    Ok(())
 }
 
 fn bgsave(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {

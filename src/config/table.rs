@@ -376,6 +376,7 @@ settings! {
         active_expire_effort: u32 = "1", Int(1, 10), NoEffect;
         activerehashing: bool = "yes", YesNo, NoEffect;
         io_threads: u32 = "1", Int(1, 128), NoEffect, FIXED;
+        dual_channel_replication_enabled: bool = "no", YesNo, NoEffect, UNLISTED;
         lookahead: u32 = "16", Int(1, I32), NoEffect;
         prefetch_batch_max_size: u32 = "16", Int(0, 128), NoEffect, HIDDEN;
         max_new_connections_per_cycle: u32 = "10", Int(1, 1000), NoEffect;

@@ -90,7 +90,7 @@ impl Keeper {
             (job.running_since, job.begun, job.ended) = (None, job.started, job.started);
             (job.last_end, job.last_duration) = (ended, Some(started.until(ended)));
             job.failures_in_a_row = if error.is_some() { job.failures_in_a_row + 1 } else { 0 };
-            (status.keys_written, status.keys_to_write) = (0, 0);
+            (status.keys_written, status.keys_to_write, status.save_is_outdated) = (0, 0, false);
             status.save_is_awaited &= status.save.is_wanted;
         });
         outcome.is_ok()
@@ -173,7 +173,8 @@ impl Keeper {
                     std::thread::yield_now();
                     stint_start = Instant::now();
                 }
-                self.is_shutting_down || engine.board.status().shutdown.is_none()
+                let status = engine.board.status();
+                self.is_shutting_down || status.shutdown.is_none() && !status.save_is_outdated
             };
             rdb::save(snapshot, Walk::Beside(&engine.keyspace), &engine.config(), &aux, file, proceed)?;
             // A restart prefers the log, so a power cut must not leave that behind the snapshot.

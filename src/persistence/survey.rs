@@ -49,7 +49,9 @@ impl Survey {
     pub fn take(directory: &Directory, config: &Config) -> Result<Survey> {
         let path = &directory.dump_path;
         let dump = Dump::open(directory, config).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Survey { manifest: directory.read_manifest()?, dump, redis_log: RedisLog::find(directory)? })
+        let redis_log = RedisLog::find(directory)?;
+        redis_log.iter().try_for_each(|log| log.ensure_stopped(directory))?;
+        Ok(Survey { manifest: directory.read_manifest()?, dump, redis_log })
     }
 
     /// The newest data, unless there are files of which neither follows from the other.

@@ -26,7 +26,6 @@ use crate::text::number::{parse_float, parse_int};
 const LAST_FIELD_DEADLINE: Millis = (1 << 48) - 1;
 /// Up to this many members are compared with one another, and not hashed.
 const FEW: usize = 16;
-const EMPTY: &str = "a collection is empty";
 const REPEATED: &str = "a collection has the same member twice";
 const BAD_SCORE: &str = "a score is not a number";
 const BAD_DEADLINE: &str = "a field's deadline is out of range";
@@ -121,8 +120,7 @@ impl<'s> Decoder<'s> {
             self.words.iter().for_each(|element| list.push(End::Right, element));
             self.words.clear();
         }
-        require(!list.is_empty(), EMPTY)?;
-        Ok(entry)
+        if list.is_empty() { Err(Cause::Empty) } else { Ok(entry) }
     }
 
     fn set(&mut self, key: &[u8], layout: Layout) -> Result<Entry> {
@@ -229,9 +227,10 @@ fn build_timed_hash<'a>(key: &[u8], fields: impl Iterator<Item = ([&'a [u8]; 2],
 
 /// Checks that a collection has some members, and none twice.
 fn require_distinct<'a>(names: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<()> {
-    require(names.len() > 0, EMPTY)?;
     let count = names.len();
-    if count <= FEW {
+    if count == 0 {
+        return Err(Cause::Empty);
+    } else if count <= FEW {
         let mut seen = [&[][..]; FEW];
         return names.enumerate().try_for_each(|(index, name)| {
             seen[index] = name;

@@ -24,6 +24,8 @@ pub enum Cause {
     /// The input ends before the data does.
     Truncated,
     Damaged(&'static str),
+    /// A collection has been read to its end, and has no members.
+    Empty,
     /// The data may be sound, but keybell cannot hold it. The text names it.
     Unsupported(Box<str>),
 }
@@ -55,6 +57,7 @@ impl fmt::Display for Cause {
             Cause::Io(error) => error.fmt(f),
             Cause::Truncated => f.write_str("the data ends too soon"),
             Cause::Damaged(fault) => f.write_str(fault),
+            Cause::Empty => f.write_str("a collection is empty"),
             Cause::Unsupported(what) => write!(f, "keybell cannot hold {what}"),
         }
     }

@@ -142,11 +142,16 @@ impl<'s> File<'s> {
                     self.name.extend_from_slice(input.string()?);
                     self.in_value = true;
                     // To Redis, -1 is no deadline.
-                    let deadline = deadline.filter(|&time| time != -1).map(|time| time.max(0));
-                    let entry = self.decoder.value(code, &self.name, deadline)?;
-                    self.in_value = false;
-                    self.summary.keys += 1;
-                    return Ok(Some((entry, usage)));
+                    let time = deadline.filter(|&time| time != -1).map(|time| time.max(0));
+                    match self.decoder.value(code, &self.name, time) {
+                        // Faults of earlier versions of Redis have left such keys in files, and it skips them too.
+                        Err(Cause::Empty) => (self.in_value, deadline, usage) = (false, None, Usage::default()),
+                        entry => {
+                            let entry = entry?;
+                            (self.in_value, self.summary.keys) = (false, self.summary.keys + 1);
+                            return Ok(Some((entry, usage)));
+                        }
+                    }
                 }
             }
         }

@@ -22,6 +22,8 @@ pub struct Status {
     pub rewrite: Job,
     /// The save that is wanted or running is one that a SAVE waits for.
     pub save_is_awaited: bool,
+    /// The save that is running holds data that has since been flushed, so it gives up.
+    pub save_is_outdated: bool,
     /// Of the snapshot that is being written.
     pub keys_written: usize,
     pub keys_to_write: usize,
@@ -109,6 +111,16 @@ impl Status {
             Task::Save => &mut self.save,
             Task::Rewrite => &mut self.rewrite,
         }
+    }
+
+    pub fn saves_in_background(&self) -> bool {
+        self.save.running_since.is_some() && !self.save_is_awaited
+    }
+
+    /// Asks for a save of the data as it is now or later, and returns the number of its run.
+    pub fn await_save(&mut self) -> u64 {
+        (self.save.is_wanted, self.save_is_awaited) = (true, true);
+        self.save.started + 1
     }
 
     /// The job that is running, or else is about to.

@@ -27,6 +27,10 @@ pub trait Disk: Send + Sync {
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
     /// Fails with [`ErrorKind::WouldBlock`] if another holder is in the way.
     fn lock(&self, dir: &Path, exclusive: bool) -> io::Result<Lock>;
+    /// A process that has the file open for writing, if one can be seen.
+    fn writer_of(&self, _path: &Path) -> Option<u32> {
+        None
+    }
 }
 
 /// Held until it is dropped.
@@ -189,6 +193,19 @@ impl Disk for SystemDisk {
             Ok(()) => {}
         }
         Ok(Box::new(dir))
+    }
+
+    /// Linux lists each process's open files as links, which are writable if the file was opened so.
+    fn writer_of(&self, path: &Path) -> Option<u32> {
+        let path = fs::canonicalize(path).ok()?;
+        let writes_it = |link: fs::DirEntry| {
+            fs::read_link(link.path()).is_ok_and(|target| target == path)
+                && link.metadata().is_ok_and(|link| !link.permissions().readonly())
+        };
+        fs::read_dir("/proc").ok()?.flatten().find_map(|process| {
+            let id = process.file_name().to_str()?.parse().ok()?;
+            fs::read_dir(process.path().join("fd")).ok()?.flatten().any(writes_it).then_some(id)
+        })
     }
 }
 

@@ -41,6 +41,13 @@ impl RedisLog {
         Ok(Some(RedisLog { path, files: names.into_iter().map(open).collect::<Result<_>>()? }))
     }
 
+    /// Redis takes no lock. If it ran on after its log had been set aside, its next start would find no data.
+    pub fn ensure_stopped(&self, directory: &Directory) -> Result<()> {
+        let Some((path, _)) = self.files.last() else { return Ok(()) };
+        let Some(process) = directory.disk.writer_of(path) else { return Ok(()) };
+        bail!("process {process} is still writing {}: stop that server, or choose another --dir", path.display())
+    }
+
     pub fn fingerprint(&self) -> io::Result<Token> {
         Token::fingerprint(self.files.iter().map(|(_, file)| &**file))
     }

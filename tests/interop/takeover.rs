@@ -99,6 +99,17 @@ fn the_way_back_to_redis_works_and_what_redis_then_saves_is_not_mixed_in() {
     assert_eq!(start(&dir).expect("there is one").client().run("GET from").text(), "redis");
 }
 
+#[test]
+fn a_log_that_redis_still_writes_is_left_to_it() {
+    let redis = Server::start(program("REDIS"), &WITH_LOG);
+    let mut keybell = Command::new(Server::keybell_binary());
+    let refusal = keybell.args(["--port", "0", "--unixsocket", "socket", "--dir"]).arg(redis.dir()).output().unwrap();
+    let complaint = String::from_utf8_lossy(&refusal.stderr);
+    assert!(complaint.contains("is still writing") && complaint.contains("incr.aof"), "{complaint}");
+    redis.client().run("SET from redis");
+    assert_eq!(redis.restart(program("REDIS"), &WITH_LOG).client().run("GET from").text(), "redis");
+}
+
 fn loaded(dir: &Path) -> Contents {
     let mut config = Config::default();
     config.dir = dir.into();

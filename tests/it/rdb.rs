@@ -65,7 +65,7 @@ fn a_fault_in_a_file_is_named_with_its_place() {
     let cases: [(&[u8], &str); 7] = [
         (b"*1\r\n$4\r\nPING", "at byte 9: this is not an RDB file"),
         (b"REDIS0015", "at byte 9: keybell cannot hold data in version 15 of the RDB format"),
-        (b"REDIS0009\x02\x01k\x00", "at byte 13, key k: a collection is empty"),
+        (b"REDIS0009\x02\x01k\x02\x00\x00", "at byte 15, key k: a collection has the same member twice"),
         (b"REDIS0009\xff12345678", "at byte 18: the checksum does not match the data"),
         (b"REDIS0004\x00\x01k\x00\x00\x01k\x00\xff", "at byte 18, key k: a database has the same key twice"),
         (b"REDIS0010\xf6\x01a", "at byte 10: keybell cannot hold a function from a release candidate of Redis 7"),
@@ -86,6 +86,15 @@ fn hints_and_old_deadlines_in_a_file_are_understood() {
         a> PEXPIRETIME k        < 9000
         a> OBJECT IDLETIME k    < 42
         a> PEXPIRETIME l        < -1",
+    );
+}
+
+#[test]
+fn empty_collections_in_a_file_are_skipped_with_their_deadlines() {
+    let empty = b"\x01\x01l\x00\x02\x01s\x00\x05\x01z\x00\xfd\x09\0\0\0\x04\x01h\x00";
+    load(&[&b"REDIS0004"[..], empty, b"\x00\x01k\x01v\xff"].concat()).transcript(
+        "a> KEYS *          < [k]
+        a> PEXPIRETIME k    < -1",
     );
 }
 

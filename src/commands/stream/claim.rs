@@ -49,9 +49,8 @@ pub fn xclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 
     // A primary's clock may be ahead of its replica's.
     let is_credible = time >= 0 && (time <= now || db.is_replaying());
-    let skipped = recipient.serve(db, if is_credible { time } else { now }, |handover| {
-        let skipped = handover.group.last_delivered..=last_id;
-        handover.group.last_delivered = handover.group.last_delivered.max(last_id);
+    recipient.serve(db, if is_credible { time } else { now }, |handover| {
+        handover.skip_to(last_id);
         reply.counted(Reply::array, |reply| {
             let mut claimed = 0;
             for &id in &ids {
@@ -63,12 +62,7 @@ pub fn xclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
             }
             claimed
         });
-        skipped
-    })?;
-    if !skipped.is_empty() {
-        db.abandon(recipient.key, skipped);
-    }
-    Ok(())
+    })
 }
 
 pub fn xautoclaim(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What a reading or claiming command does to a group, and the records that repeat it with no clock.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 
 use super::ids::Ids;
@@ -35,6 +37,8 @@ struct Outcome {
     dropped: Ids,
     /// The group's last ID and entries read, if they changed.
     position: Option<(Id, Option<u64>)>,
+    /// What the group has moved past without reading it.
+    skipped: Option<RangeInclusive<Id>>,
     is_new_consumer: bool,
 }
 
@@ -63,6 +67,9 @@ impl Recipient<'_> {
             }
             Ok(result)
         })?;
+        if let Some(skipped) = outcome.skipped.take() {
+            db.abandon(self.key, skipped);
+        }
         if db.is_logging() {
             self.log(db, &outcome);
         }
@@ -104,6 +111,13 @@ impl Handover<'_> {
         let delivery_count = delivery_count.min(MAX_DELIVERIES);
         self.group.assign(id, self.consumer, self.outcome.delivered_at, delivery_count);
         self.outcome.delivered.push((id, delivery_count));
+    }
+
+    /// Moves the group forward to `id`, if it is not there yet.
+    pub fn skip_to(&mut self, id: Id) {
+        if id > self.group.last_delivered {
+            self.outcome.skipped = Some(std::mem::replace(&mut self.group.last_delivered, id)..=id);
+        }
     }
 
     /// Takes an entry that the stream no longer has off the pending list.

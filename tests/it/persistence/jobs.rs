@@ -132,6 +132,34 @@ fn while_a_snapshot_is_written_clients_are_served_and_see_it() {
 }
 
 #[test]
+fn flushall_is_saved_where_only_snapshots_keep_the_data() {
+    let saved = after(&SimulatedDisk::default(), &["appendonly no"], &["NOTIFY CREATE feed", "SET k v", "SAVE"]);
+    for flush in [&["FLUSHALL"][..], &["MULTI", "FLUSHALL", "EXEC"], &["EVAL redis.call('FLUSHALL') 0"]] {
+        assert_eq!(keys(&after(&saved.kill(), &["appendonly no"], flush), &[]), "feed", "{flush:?}");
+    }
+}
+
+#[test]
+fn flushall_ends_a_background_snapshot_of_the_old_data() {
+    let (disk, renames) = (SimulatedDisk::default(), Arc::new(Mutex::new(0)));
+    let mut server = start(&disk, &["appendonly no"]);
+    server.call("a", &["SET", "k", &(0..500_000).map(|n| n.to_string()).collect::<String>()]);
+    let (engine, counted) = (Mutex::new(Some(Arc::clone(&server.engine))), Arc::clone(&renames));
+    disk.watch(move |step, _| {
+        *counted.lock() += usize::from(step == Step::Rename);
+        if let Some(engine) = engine.lock().take_if(|_| step == Step::Write) {
+            let mut session = engine.connect(Peer { is_local: true, ..Peer::default() }).expect("admitted");
+            engine.run(&mut session, b"FLUSHALL\r\n", &mut Reply::default(), None);
+        }
+        Ok(())
+    });
+    server.run("a", "BGSAVE");
+    disk.stop_watching();
+    assert_eq!(info(&mut server, ["rdb_last_bgsave_status", "rdb_changes_since_last_save"]), ["ok", "0"]);
+    assert_eq!((*renames.lock(), keys(&disk, &[])), (1, String::new()));
+}
+
+#[test]
 fn an_unfinished_snapshot_is_removed_at_the_next_start() {
     let disk = SimulatedDisk::with_files([("dump.rdb.tmp".into(), b"REDIS0014".into())]);
     assert!(after(&disk, &["appendonly no"], &[]).files().is_empty());

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::{after, seeds, start};
-use crate::contents::{assert_same, logged_contents, random_write};
+use crate::contents::{assert_same, exclusive, logged_contents, random_write};
 use crate::disk::SimulatedDisk;
 use crate::generated::generator::Generator;
 use crate::harness::Harness;
@@ -15,6 +15,12 @@ const FAMILIES: [[&str; 3]; 6] = [
     ["hash", "hash_expiry", "transaction"],
     ["stream", "blocking", "object"],
     ["script", "transaction", "keys"],
+];
+/// Their streams are keys that the commands name.
+const FEEDS: [&str; 3] = [
+    "NOTIFY CREATE k:stream1 EVENTS *,new,overwritten MAXVALUE 200",
+    "NOTIFY CREATE k:stream2 EVENTS expired,hexpired,del MAXLEN 20",
+    "NOTIFY CREATE x:0 MATCH [a-j]:* EVENTS * MAXVALUE 200 MAXLEN 100",
 ];
 const WAITS: [&str; 5] = [
     "BLMOVE l:0 l:1 LEFT RIGHT 0",
@@ -69,15 +75,29 @@ fn a_message_that_was_forgotten_before_the_clock_went_back_replays() {
 }
 
 #[test]
+fn entries_that_a_claim_skips_count_as_dropped_in_a_replay_too() {
+    let feed = ["NOTIFY CREATE feed", "XGROUP CREATE feed g 0", "SET a v PXAT 1", "SET b v PXAT 1"];
+    let disk =
+        after(&after(&SimulatedDisk::default(), &[], &feed), &[], &["XCLAIM feed g ann 0 1000-1 FORCE LASTID 1000-1"]);
+    assert_eq!(
+        feed_figures(&start(&disk, &[])),
+        [r#"0 "feed" MATCH "*" EVENTS expired,hexpired: 2 written, 1 dropped"#]
+    );
+}
+
+#[test]
 fn a_limit_that_was_lowered_later_does_not_stop_a_replay() {
     let disk = after(&SimulatedDisk::default(), &[], &["SETRANGE k 1100000 x", "SETBIT k 9600000 1"]);
     start(&disk, &["proto-max-bulk-len 1mb"]).transcript("a> STRLEN k   < 1200001");
 }
 
 /// Between steps the clock moves by up to `leap`, with or without the timers running, and the log is compacted.
+/// Odd seeds have feeds.
 fn play(name: &str, seed: u64, leap: i64, steps: impl Iterator<Item = Vec<Vec<Vec<u8>>>>) {
     let (disk, mut rng) = (SimulatedDisk::default(), Rng::with_seed(seed));
     let mut server = start(&disk, &["save ", "appendonly yes"]);
+    let feeds = if seed % 2 == 1 { &FEEDS[..] } else { &[] };
+    feeds.iter().for_each(|rule| assert!(!server.run("b", rule).is_error()));
     for (index, step) in steps.enumerate() {
         step.iter().for_each(|command| server.send("a", command));
         match rng.u16(..400) {
@@ -100,6 +120,14 @@ fn play(name: &str, seed: u64, leap: i64, steps: impl Iterator<Item = Vec<Vec<Ve
                 Harness::on_disk(&disk.kill(), restart, &[]).unwrap_or_else(|error| panic!("{context}: {error:#}"));
             restarted.advance(now - restart);
             assert_same(&logged_contents(&restarted.engine), &logged_contents(&server.engine), &context);
+            assert_eq!(feed_figures(&restarted), feed_figures(&server), "{context}");
         }
     }
+}
+
+fn feed_figures(server: &Harness) -> Vec<String> {
+    let db = exclusive(&server.engine);
+    db.feed_statuses()
+        .map(|feed| format!("{}: {} written, {} dropped", feed.rule, feed.written, feed.dropped))
+        .collect()
 }
