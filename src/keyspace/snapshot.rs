@@ -3,6 +3,9 @@
 //! Between snapshots, every entry's mark equals its store's. A snapshot begins by flipping the stores' marks, so that
 //! each store *owes* it every entry. An entry is paid by copying it and flipping its mark: by whoever is about to
 //! change it, or else by a walk over the shards. A copy of a large value shares its chunks, so it is cheap.
+//!
+//! What a snapshot holds does not count towards `maxmemory`. Evicting an owed entry only moves it to the backlog, so
+//! eviction would otherwise go on until the disk had caught up or no key was left.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,13 +19,16 @@ use super::{Census, Db, Globals, Key, Keyspace, Local};
 use crate::clock::Millis;
 use crate::collections::entry::Entry;
 use crate::collections::table::Slot;
-use crate::memory;
+use crate::collections::value::extrapolate;
+use crate::memory::{self, Exemption};
 
 /// A slice of the walk ends with a table's part, or once it has copied this many bytes.
 const SLICE_BYTES: usize = 256 * 1024;
 /// The backlog is full at this share of the memory in use. As much again may be on its way to the disk.
 const BACKLOG_SHARE: usize = 32;
 const SMALLEST_BACKLOG: usize = 4 << 20;
+/// The size of a flushed store is estimated from this many of its entries.
+const SAMPLES: usize = 8;
 
 /// Only one exists at a time. It should be read to its end or cancelled: dropping it early leaves the rest of the
 /// walk to the next [`Db::begin_snapshot`], under the gate.
@@ -34,8 +40,10 @@ pub struct Snapshot {
     shard: usize,
     part: usize,
     /// Flushed stores that still owe entries, and how far the last has been read.
-    flushed: Vec<Store>,
+    flushed: Vec<(Store, Exemption)>,
     flushed_part: usize,
+    /// For the last batch.
+    exemption: Exemption,
 }
 
 /// An entry as it was at the snapshot's moment.
@@ -73,7 +81,8 @@ pub(super) struct Backlog {
 struct State {
     phase: Phase,
     entries: Vec<Frozen>,
-    flushed: Vec<Store>,
+    exemption: Exemption,
+    flushed: Vec<(Store, Exemption)>,
     bytes: usize,
     limit: usize,
 }
@@ -110,15 +119,9 @@ impl Db<'_> {
                 census.keys_with_deadline += store.deadlines.count;
             }
         }
-        Some(Snapshot {
-            moment: self.now(),
-            databases,
-            backlog,
-            shard: 0,
-            part: 0,
-            flushed: Vec::new(),
-            flushed_part: 0,
-        })
+        let (flushed, exemption) = Default::default();
+        let moment = self.now();
+        Some(Snapshot { moment, databases, backlog, shard: 0, part: 0, flushed, flushed_part: 0, exemption })
     }
 
     /// The store of an entry that is about to change or go, once the snapshot has that entry.
@@ -145,8 +148,8 @@ impl Keyspace {
 impl Snapshot {
     /// One of no keys, which needs no turn.
     pub fn empty(moment: Millis) -> Snapshot {
-        let (databases, backlog, flushed) = Default::default();
-        Snapshot { moment, databases, backlog, shard: SHARDS, part: 0, flushed, flushed_part: 0 }
+        let (databases, backlog, flushed, exemption) = Default::default();
+        Snapshot { moment, databases, backlog, shard: SHARDS, part: 0, flushed, flushed_part: 0, exemption }
     }
 
     pub fn key_count(&self) -> usize {
@@ -158,12 +161,13 @@ impl Snapshot {
         // The backlog is taken after the last slice, by when every writer that paid has added to it.
         let mut slice = Vec::new();
         self.walk_slice(walk, |frozen| slice.push(frozen()));
-        self.backlog.take(batch, &mut self.flushed);
-        batch.append(&mut slice);
-        if let Some(store) = self.flushed.last_mut() {
-            store.pay(&mut self.flushed_part, |frozen| batch.push(frozen()));
-            self.flushed.pop_if(|store| store.debt.entries == 0);
+        self.exemption = self.backlog.take(batch, &mut self.flushed);
+        if let Some((store, _)) = self.flushed.last_mut() {
+            store.pay(&mut self.flushed_part, |frozen| slice.push(frozen()));
+            self.flushed.pop_if(|(store, _)| store.debt.entries == 0);
         }
+        self.exemption.set(self.exemption.bytes() + slice.iter().map(Frozen::size).sum::<usize>());
+        batch.append(&mut slice);
         self.shard < SHARDS || !self.flushed.is_empty()
     }
 
@@ -193,6 +197,12 @@ impl Snapshot {
             Some(store) => store.pay(&mut self.part, collect),
             None => self.shard += 1,
         }
+    }
+}
+
+impl Frozen {
+    fn size(&self) -> usize {
+        size_of::<Frozen>() + self.entry.memory_usage(1)
     }
 }
 
@@ -248,7 +258,11 @@ impl Backlog {
     pub fn adopt(&self, stores: &mut Vec<Store>) {
         let mut state = self.state.lock();
         if state.phase == Phase::Reading {
-            state.flushed.extend(stores.extract_if(.., |store| store.debt.entries > 0));
+            for store in stores.extract_if(.., |store| store.debt.entries > 0) {
+                let sizes = store.table.iter().map(|entry| entry.memory_usage(1));
+                let exemption = Exemption::new(extrapolate(sizes, store.table.len(), SAMPLES));
+                state.flushed.push((store, exemption));
+            }
         }
     }
 
@@ -258,24 +272,26 @@ impl Backlog {
         if !store.table.update(slot, |entry| store.debt.settle(entry)) {
             return false;
         }
-        let entry = store.table.at(slot);
-        let (frozen, bytes) = (store.debt.freeze(entry), size_of::<Frozen>() + entry.memory_usage(1));
-        let mut state = self.state.lock();
+        let frozen = store.debt.freeze(store.table.at(slot));
+        let (bytes, state) = (frozen.size(), &mut *self.state.lock());
         if state.phase == Phase::Reading {
             state.entries.push(frozen);
+            state.exemption.set(state.exemption.bytes() + bytes);
             // Most of a huge value stays shared, so it must not fill the backlog by itself.
             state.bytes += bytes.min(state.limit / 4);
         }
         state.is_full()
     }
 
-    fn take(&self, batch: &mut Vec<Frozen>, flushed: &mut Vec<Store>) {
+    fn take(&self, batch: &mut Vec<Frozen>, flushed: &mut Vec<(Store, Exemption)>) -> Exemption {
         let mut state = self.state.lock();
         std::mem::swap(&mut state.entries, batch);
         flushed.append(&mut state.flushed);
         state.bytes = 0;
+        let exemption = std::mem::take(&mut state.exemption);
         drop(state);
         self.taken.notify_waiters();
+        exemption
     }
 
     fn close(&self, phase: Phase) {

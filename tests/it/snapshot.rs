@@ -9,9 +9,10 @@ use fastrand::Rng;
 use keybell::config::Config;
 use keybell::engine::{Engine, Peer};
 use keybell::keyspace::{Snapshot, Walk};
-use keybell::{protocol, rdb};
+use keybell::{memory, protocol, rdb};
 
 use crate::contents::{Contents, assert_same, contents, describe, exclusive, random_write};
+use crate::disk::SimulatedDisk;
 use crate::harness::Harness;
 use crate::support;
 
@@ -43,6 +44,21 @@ fn a_snapshot_holds_exactly_its_moment_whatever_happens_between_its_slices() {
                 snapshot.cancel(&mut Walk::Beside(&harness.engine.keyspace));
             }
         }
+    }
+}
+
+#[test]
+fn removed_keys_that_wait_for_a_snapshot_do_not_count_towards_maxmemory() {
+    let (count, value) = (32, "v".repeat(1 << 20));
+    for removal in ["FLUSHALL".into(), (0..count).fold("DEL".to_owned(), |command, key| format!("{command} {key}"))] {
+        // It has no log, whose buffers would be exempt too.
+        let mut harness = Harness::on_disk(&SimulatedDisk::default(), 1000, &["save "]).expect("the server starts");
+        (0..count).for_each(|key| _ = harness.call("a", &["SET", &key.to_string(), &value]));
+        let (mut snapshot, mut batch) = (exclusive(&harness.engine).begin_snapshot().expect("the first"), Vec::new());
+        harness.run("a", &removal);
+        assert!(memory::exempt() >= count * value.len(), "{removal}");
+        snapshot.read(&mut Walk::Beside(&harness.engine.keyspace), &mut batch);
+        assert!(memory::exempt() >= count * value.len(), "{removal}, while they are written");
     }
 }
 
