@@ -63,7 +63,7 @@ pub fn xadd(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         Ok((id, Some(addition.trim.and_then(|trim| ExactTrim::apply(stream, trim, change)))))
     })?;
     db.count_dropped(key, added.as_ref().and_then(Option::as_ref).map_or(0, |trim| trim.dropped));
-    let id = id.text();
+    let (new_id, id) = (added.is_some().then_some(id), id.text());
     reply.bulk(&*id);
     if let Some(trim) = added.filter(|_| db.is_logging()) {
         // A trim could remove the entry that XIDMPRECORD needs, so then it comes last.
@@ -79,6 +79,7 @@ pub fn xadd(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         }
         late.inspect(|trim| trim.log(db, key));
     }
+    db.drop_skipped(key, new_id.as_slice());
     Ok(())
 }
 

@@ -105,7 +105,7 @@ pub struct ExactTrim {
 impl ExactTrim {
     /// Trims, and reports that if anything went.
     pub fn apply(stream: &mut Contents, trim: Trim, change: &mut Change) -> Option<ExactTrim> {
-        let is_loss = stream.groups.is_empty() || stream.needs(stream.entries.first_id());
+        let is_loss = stream.needs(stream.entries.first_id());
         let trimmed = stream.trim(trim);
         (trimmed.count > 0).then(|| {
             change.report(Event::Xtrim);

@@ -86,9 +86,8 @@ impl Db<'_> {
             self.publish_event(key, Event::Xadd);
         }
         self.disturb(key);
-        // Every group has been told to start later.
         if is_skipped == Some(true) {
-            self.abandon(key, ids[0]..=Id::MAX);
+            self.drop_skipped(key, &ids);
         }
         self.pass.local().1.changes += 1;
         self.keep_to_max_len(feed, key);

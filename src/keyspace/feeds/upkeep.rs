@@ -1,7 +1,7 @@
 //! What keeps a feed's stream bounded and in place, and counts what it loses.
 //!
 //! A feed holds only entries that are needed. So whoever replays its log can count the drops too: they are the
-//! removals of entries that are needed at that point of the log.
+//! removals of entries that are needed at that point of the log, and the additions of entries that are not.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -56,6 +56,17 @@ impl Db<'_> {
     pub fn abandon(&mut self, key: Key, span: RangeInclusive<Id>) {
         if self.guards_feed(key) {
             let count = self.shed(key, [span], true);
+            self.count_dropped(key, count);
+        }
+    }
+
+    /// Entries have been added and logged. A feed drops those that every group was told to start after.
+    #[inline]
+    pub fn drop_skipped(&mut self, key: Key, added: &[Id]) {
+        let Some(stream) = self.is_feed(key).then(|| self.view::<Stream>(key)).flatten() else { return };
+        let count = added.iter().filter(|&&id| !stream.needs(id) && stream.entries.get(id).is_some()).count();
+        if count > 0 {
+            self.release(key, [added[0]..=Id::MAX]);
             self.count_dropped(key, count);
         }
     }

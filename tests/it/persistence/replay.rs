@@ -75,14 +75,18 @@ fn a_message_that_was_forgotten_before_the_clock_went_back_replays() {
 }
 
 #[test]
-fn entries_that_a_claim_skips_count_as_dropped_in_a_replay_too() {
-    let feed = ["NOTIFY CREATE feed", "XGROUP CREATE feed g 0", "SET a v PXAT 1", "SET b v PXAT 1"];
-    let disk =
-        after(&after(&SimulatedDisk::default(), &[], &feed), &[], &["XCLAIM feed g ann 0 1000-1 FORCE LASTID 1000-1"]);
-    assert_eq!(
-        feed_figures(&start(&disk, &[])),
-        [r#"0 "feed" MATCH "*" EVENTS expired,hexpired: 2 written, 1 dropped"#]
-    );
+fn entries_that_a_group_skips_count_as_dropped_in_a_replay_too() {
+    let skips = [
+        ["SET a v PXAT 1", "SET b v PXAT 1", "XCLAIM feed g ann 0 1000-1 FORCE LASTID 1000-1"],
+        ["XGROUP SETID feed g 1000-0", "SET a v PXAT 1", "SET b v PXAT 1"],
+        ["XGROUP SETID feed g 1000-0", "XADD feed * f v", "XADD feed * f v"],
+    ];
+    for skip in skips {
+        let commands = [&["NOTIFY CREATE feed", "XGROUP CREATE feed g 0"][..], &skip].concat();
+        let mut server = start(&after(&SimulatedDisk::default(), &[], &commands), &[]);
+        assert!(feed_figures(&server)[0].ends_with("2 written, 1 dropped"), "{skip:?}");
+        server.transcript("a> XLEN feed   < 1");
+    }
 }
 
 #[test]
