@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::load::Loader;
+use super::loader::Loader;
 use super::survey::{Source, Survey};
 use crate::engine::Engine;
 use crate::rdb;

@@ -5,6 +5,7 @@
 mod check;
 mod jobs;
 mod load;
+mod loader;
 mod survey;
 
 use std::sync::Arc;

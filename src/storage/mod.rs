@@ -10,11 +10,13 @@ mod log;
 mod manifest;
 pub mod redis_log;
 mod scan;
+mod system;
 
 pub use self::board::{Board, Job, Loading, Shutdown, Status, Task};
 pub use self::directory::Directory;
-pub use self::disk::{Disk, File, Lock, Reader, SystemDisk, Writer};
+pub use self::disk::{Disk, File, Lock, Reader, Writer};
 pub use self::frame::Segment;
 pub use self::log::{Log, LogStatus};
 pub use self::manifest::{Manifest, Token};
 pub use self::scan::{End, Flaw, scan};
+pub use self::system::SystemDisk;
