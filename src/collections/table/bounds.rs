@@ -48,6 +48,12 @@ impl Bounds {
         }
     }
 
+    /// Where the bound of one of so many `buckets` is, if there are bounds.
+    #[inline(always)]
+    pub fn address(&self, bucket: usize, buckets: usize) -> *const Millis {
+        self.0.as_ptr().wrapping_add(buckets.div_ceil(GROUP) + bucket)
+    }
+
     /// Starts to load what `prefetch_suspects` will read.
     pub fn prefetch_groups(&self) {
         memory::prefetch(self.0.as_ptr());

@@ -61,6 +61,7 @@ impl Place {
 /// The buckets that a lookup will read first, on their way into the cache.
 pub struct Probe<'a, T> {
     buckets: [&'a Bucket<T>; 2],
+    bound: *const Millis,
     tag: u8,
 }
 
@@ -239,7 +240,7 @@ impl<T: Item> Segment<T> {
         let index = self.home(key.position());
         let buckets = [&self.buckets[index], &self.buckets[after(index, self.buckets.len())]];
         buckets.into_iter().for_each(|bucket| memory::prefetch(bucket));
-        Probe { buckets, tag: key.tag() }
+        Probe { buckets, bound: self.bounds.address(index, self.buckets.len()), tag: key.tag() }
     }
 
     pub fn overhead(&self) -> usize {
@@ -293,7 +294,7 @@ impl<T: Item> Segment<T> {
 }
 
 impl<T: Item> Probe<'_, T> {
-    /// Starts to load the item that the lookup will most likely find.
+    /// Starts to load the item that the lookup will most likely find, or else the bound that an insert will lower.
     #[inline(always)]
     pub fn prefetch_item(&self) {
         // Choosing without a branch keeps one mispredicted bucket from holding up the loads for the next keys.
@@ -301,6 +302,8 @@ impl<T: Item> Probe<'_, T> {
         let bucket = std::hint::select_unpredictable(home.tagged(self.tag).next().is_some(), home, next);
         if let Some(item) = bucket.tagged(self.tag).next().and_then(|slot| bucket.items[slot].as_ref()) {
             item.prefetch();
+        } else {
+            memory::prefetch(self.bound);
         }
     }
 }

@@ -57,7 +57,7 @@ enum Storage {
 impl Life {
     fn new(seed: u64) -> Life {
         let storage =
-            if seed % 2 == 0 { Storage::Disk(SimulatedDisk::default()) } else { Storage::Replica(Vec::new()) };
+            if seed.is_multiple_of(2) { Storage::Disk(SimulatedDisk::default()) } else { Storage::Replica(Vec::new()) };
         let (rng, server) = (Rng::with_seed(seed), storage.start(1000));
         let (keys, due, handled) = Default::default();
         Life { seed, rng, server, storage, now: 1000, keys, due, handled, evicted: 0, crashes: 0 }
