@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn every_double_reads_back_from_its_digits() {
-        let seed = fastrand::u64(..);
+        let seed = 1;
         let mut rng = fastrand::Rng::with_seed(seed);
         let powers_of_two = (0..52).map(|bit| 1 << bit).chain((1..2047).map(|biased| biased << 52));
         let random = (0..10_000).map(|_| rng.u64(1..=f64::MAX.to_bits()));

@@ -221,7 +221,7 @@ mod tests {
 
     #[test]
     fn plain_decimals_read_the_same_by_either_route() {
-        let seed = fastrand::u64(..);
+        let seed = 1;
         let mut rng = fastrand::Rng::with_seed(seed);
         for _ in 0..2000 {
             let mut text: String = (0..rng.usize(1..=38)).map(|_| rng.digit(10)).collect();

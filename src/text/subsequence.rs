@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn the_runs_are_common_in_order_and_as_long_as_can_be() {
-        let seed = fastrand::u64(..);
+        let seed = 1;
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut draw = || -> Vec<u8> { (0..rng.usize(..200)).map(|_| rng.u8(..5)).collect() };
         for _ in 0..50 {

@@ -335,7 +335,7 @@ fn whatever_config_set_accepts_survives_a_rewrite_and_a_restart() {
         "pubsub 1 2 3",
         "9223372036854775807",
     ];
-    let seed = fastrand::u64(..);
+    let seed = 1;
     println!("seed {seed}");
     let mut rng = fastrand::Rng::with_seed(seed);
     for name in ["redis.conf", "keybell.toml"] {

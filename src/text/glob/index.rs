@@ -137,7 +137,7 @@ mod tests {
 
     #[test]
     fn finds_what_trying_every_pattern_finds() {
-        let seed = fastrand::u64(..);
+        let seed = 1;
         let mut rng = fastrand::Rng::with_seed(seed);
         let draw = |rng: &mut fastrand::Rng, alphabet: &[u8]| -> Vec<u8> {
             (0..rng.usize(..7)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect()

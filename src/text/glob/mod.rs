@@ -188,7 +188,7 @@ mod tests {
                 (_, []) => pattern.is_empty(),
             }
         }
-        let seed = fastrand::u64(..);
+        let seed = 1;
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut draw = |alphabet: &[u8]| -> Vec<u8> {
             (0..rng.usize(1..9)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect()

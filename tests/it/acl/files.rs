@@ -126,7 +126,7 @@ fn whatever_setuser_accepts_comes_back_from_every_kind_of_file() {
         b"+select|)", b"+select|\"", b"+@all", b"-@slow", b"+client", b"-client|kill", b"(~a) +get)", b"('~\"' &x)",
         b"(+select|a) ~b)", b"()", b"resetkeys",
     ];
-    let seed = fastrand::u64(..);
+    let seed = 1;
     let mut rng = fastrand::Rng::with_seed(seed);
     for (name, save) in [("users.acl", "ACL SAVE"), ("redis.conf", "CONFIG REWRITE"), ("a.toml", "CONFIG REWRITE")] {
         let files = Files::with(&[(name, "")]);

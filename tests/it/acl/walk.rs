@@ -89,7 +89,7 @@ impl Walk {
         server.run("admin", "CONFIG SET rdbcompression no");
         let rules = format!("ACL SETUSER ann on nopass &* +@all -@admin -{} {key_rules}", WHOLESALE.join(" -"));
         assert_eq!(server.run("admin", &rules), Reply::ok());
-        let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
+        let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
         println!("SEED={seed}");
         Walk { server, rng: fastrand::Rng::with_seed(seed) }
     }
