@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use crate::support::{Client, Reply, Server, catch_up, encode};
 
-/// What XINFO tells that no stream carries, or that only some servers have.
-const UNREPLICATED: [&str; 11] = [
+/// What XINFO tells that no stream carries, that only some servers have, or that each works out in its own way.
+const UNREPLICATED: [&str; 12] = [
+    "lag",
     "radix-tree-keys",
     "radix-tree-nodes",
     "seen-time",
