@@ -59,10 +59,9 @@ fn reload(Context { engine, db, .. }: &mut Context) -> anyhow::Result<()> {
     ensure!(!db.conditions().contains(Conditions::LOADING), "the data is being loaded");
     let _turn = engine.snapshot_turn.try_lock().context("a snapshot is under way")?;
     let (config, fields) = (db.config().clone(), state::fields(engine, db));
-    let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
     let mut file = tempfile::tempfile_in(&config.dir)?;
     let snapshot = db.begin_snapshot().context("a snapshot is under way")?;
-    rdb::save(snapshot, Walk::Within(db), &config, &aux, &mut file, |_| true)?;
+    rdb::save(snapshot, Walk::Within(db), &config, &fields, &mut file, |_| true)?;
     file.rewind()?;
     let (dataset, summary) = rdb::load(&mut BufReader::new(file), &config, db.now(), drop)?;
     db.install(dataset);

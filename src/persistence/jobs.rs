@@ -165,7 +165,6 @@ impl Keeper {
             engine.board.update(|status| {
                 (status.job_mut(task).begun, status.keys_to_write) = (status.job(task).started, snapshot.key_count());
             });
-            let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
             let mut stint_start = Instant::now();
             let proceed = |keys_written| {
                 if stint_start.elapsed() > STINT {
@@ -176,7 +175,7 @@ impl Keeper {
                 let status = engine.board.status();
                 self.is_shutting_down || status.shutdown.is_none() && !status.save_is_outdated
             };
-            rdb::save(snapshot, Walk::Beside(&engine.keyspace), &engine.config(), &aux, file, proceed)?;
+            rdb::save(snapshot, Walk::Beside(&engine.keyspace), &engine.config(), &fields, file, proceed)?;
             // A restart prefers the log, so a power cut must not leave that behind the snapshot.
             if task == Task::Save {
                 engine.log.sync();

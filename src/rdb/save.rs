@@ -21,7 +21,7 @@ pub fn save(
     mut snapshot: Snapshot,
     mut walk: Walk,
     config: &Config,
-    aux: &[(&str, &[u8])],
+    aux: &[(String, Vec<u8>)],
     sink: &mut dyn Write,
     proceed: impl FnMut(usize) -> bool,
 ) -> io::Result<()> {
@@ -35,10 +35,10 @@ pub fn save(
     encoder.output.finish()
 }
 
-fn write_header(output: &mut Output, aux: &[(&str, &[u8])]) {
+fn write_header(output: &mut Output, aux: &[(String, Vec<u8>)]) {
     output.bytes(format!("REDIS{VERSION:04}").as_bytes());
-    for (name, value) in [("redis-ver", REDIS_VERSION.as_bytes())].iter().chain(aux) {
-        if *name == super::LIBRARY_FIELD {
+    for (name, value) in [("redis-ver".into(), REDIS_VERSION.into())].iter().chain(aux) {
+        if name == super::LIBRARY_FIELD {
             output.byte(opcodes::LIBRARY);
         } else {
             output.byte(opcodes::AUX);

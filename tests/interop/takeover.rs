@@ -101,18 +101,16 @@ fn the_way_back_to_redis_works_and_what_redis_then_saves_is_not_mixed_in() {
 
 #[test]
 fn a_log_that_redis_still_writes_is_left_to_it() {
-    let redis = Server::start(program("REDIS"), &WITH_LOG);
-    let mut keybell = Command::new(Server::keybell_binary());
-    let refusal = keybell.args(["--port", "0", "--unixsocket", "socket", "--dir"]).arg(redis.dir()).output().unwrap();
-    let complaint = String::from_utf8_lossy(&refusal.stderr);
+    let dir = scratch_dir();
+    let redis = Server::try_start_in(&dir, Path::new(&program("REDIS")), &WITH_LOG).expect("Redis starts");
+    let complaint = Server::try_start_in(&dir, &Server::keybell_binary(), &[""; 0]).err().expect("it is refused");
     assert!(complaint.contains("is still writing") && complaint.contains("incr.aof"), "{complaint}");
     redis.client().run("SET from redis");
     assert_eq!(redis.restart(program("REDIS"), &WITH_LOG).client().run("GET from").text(), "redis");
 }
 
 fn loaded(dir: &Path) -> Contents {
-    let mut config = Config::default();
-    config.dir = dir.into();
+    let config = Config { dir: dir.into(), ..Config::default() };
     let engine = Arc::new(Engine::new(config, &keybell::commands::TABLE, 1, Time::now));
     Keeper::new(Arc::clone(&engine), Arc::new(SystemDisk)).and_then(|mut keeper| keeper.load()).expect("it loads");
     logged_contents(&engine)

@@ -185,8 +185,15 @@ pub fn begin(engine: &Engine) -> (Snapshot, Contents) {
 
 pub fn save(engine: &Engine, snapshot: Snapshot) -> Vec<u8> {
     let mut file = Vec::new();
-    rdb::save(snapshot, Walk::Beside(&engine.keyspace), &engine.config(), &[("note", b"12")], &mut file, |_| true)
-        .expect("memory has room");
+    rdb::save(
+        snapshot,
+        Walk::Beside(&engine.keyspace),
+        &engine.config(),
+        &[("note".into(), b"12".into())],
+        &mut file,
+        |_| true,
+    )
+    .expect("memory has room");
     file
 }
 

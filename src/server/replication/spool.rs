@@ -96,9 +96,8 @@ fn fill(engine: &Engine, orders: &[Order]) -> io::Result<()> {
     let places = Arc::new(Semaphore::new(PIECES_IN_MEMORY));
     let mut spool = Spool { orders, piece: Vec::new(), places, dir: config.dir.clone(), file: None, file_len: 0 };
     spool.send(Part::Start { position, logged_to });
-    let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
     let is_wanted = |_| orders.iter().any(|order| !order.parts.is_closed()) && !engine.is_stopping();
-    rdb::save(snapshot, Walk::Beside(&engine.keyspace), &config, &aux, &mut spool, is_wanted)?;
+    rdb::save(snapshot, Walk::Beside(&engine.keyspace), &config, &fields, &mut spool, is_wanted)?;
     spool.flush()?;
     spool.send(Part::End);
     Ok(())

@@ -210,8 +210,7 @@ fn sync(primary: &Engine, replica: &mut Harness) -> Position {
         (primary.share_from_here(&mut db).expect("a stream"), db.begin_snapshot().expect("none yet"));
     assert!(primary.keyspace.journal.add_reader(READER, position.id, position.offset));
     let fields = keybell::engine::state::fields(primary, &db);
-    let aux: Vec<_> = fields.iter().map(|(name, value)| (&**name, &**value)).collect();
-    rdb::save(snapshot, Walk::Within(&mut db), &config, &aux, &mut file, |_| true).expect("memory has room");
+    rdb::save(snapshot, Walk::Within(&mut db), &config, &fields, &mut file, |_| true).expect("memory has room");
     let (dataset, summary) = rdb::load(&mut &*file, &config, 0, drop).expect("it loads");
     replica.engine.adopt(&mut exclusive(&replica.engine), dataset, &summary, position).expect("it is usable");
     replica.run("a", "PING");
