@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::net::Shutdown;
 
+use rcgen::{CertificateParams, IsCa, KeyUsagePurpose};
 use rustls::{CipherSuite, HandshakeKind, ProtocolVersion};
 
 use crate::support::{Authority, Client, Reply, Server, TlsClient, encode, wait_until};
@@ -34,6 +35,23 @@ fn clients_are_let_in_by_their_certificates_as_the_setting_says() {
             identities.map(|identity| is_served(Client::connect_tls(port, &authority.client_config(identity))));
         assert_eq!(served, expected, "{setting}");
     }
+}
+
+#[test]
+fn a_trusted_certificate_vouches_for_others_only_if_it_is_an_authority_and_in_date() {
+    let authority = Authority::default();
+    let (server, port) = start(&authority, &[]);
+    let vouches = |adjust: fn(&mut CertificateParams)| {
+        let signer = Authority::new(adjust);
+        assert_eq!(server.client().call(&["CONFIG", "SET", "tls-ca-cert-file", &signer.path("ca.crt")]), Reply::ok());
+        is_served(Client::connect_tls(port, &authority.client_config(Some((&signer, "client")))))
+    };
+    assert!(vouches(|params| params.key_usages = vec![KeyUsagePurpose::KeyCertSign]));
+    assert!(!vouches(|params| params.key_usages = vec![KeyUsagePurpose::DigitalSignature]));
+    assert!(!vouches(|params| params.is_ca = IsCa::ExplicitNoCa));
+    assert!(!vouches(|params| params.is_ca = IsCa::NoCa));
+    assert!(!vouches(|params| params.not_after = rcgen::date_time_ymd(2001, 1, 1)));
+    assert!(!vouches(|params| params.not_before = rcgen::date_time_ymd(4000, 1, 1)));
 }
 
 #[test]

@@ -22,8 +22,15 @@ pub struct Authority {
 
 impl Default for Authority {
     fn default() -> Self {
+        Authority::new(|_| {})
+    }
+}
+
+impl Authority {
+    pub fn new(adjust: impl FnOnce(&mut CertificateParams)) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        adjust(&mut params);
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         let authority = Authority { issuer, dir: TempDir::new().unwrap() };
         fs::write(authority.path("ca.crt"), authority.issuer.pem()).unwrap();
@@ -31,9 +38,7 @@ impl Default for Authority {
         authority.issue("client", |_| {});
         authority
     }
-}
 
-impl Authority {
     /// Writes a certificate for `localhost` with `name` as its common name, and its key.
     pub fn issue(&self, name: &str, adjust: impl FnOnce(&mut CertificateParams)) {
         let (mut params, key) = (CertificateParams::new(["localhost".into()]).unwrap(), KeyPair::generate().unwrap());

@@ -7,8 +7,14 @@ use der::{Decode, Reader, SliceReader};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 
 const VERSION_TAG: u8 = 0xa0;
-/// The object identifier 2.5.4.3.
+const EXTENSIONS_TAG: u8 = 0xa3;
+const TRUE: &[u8] = &[0x01, 1, 0xff];
+/// The object identifiers 2.5.4.3, 2.5.29.15 and 2.5.29.19.
 const COMMON_NAME: &[u8] = &[0x06, 3, 0x55, 4, 3];
+const KEY_USAGE: &[u8] = &[0x06, 3, 0x55, 29, 15];
+const BASIC_CONSTRAINTS: &[u8] = &[0x06, 3, 0x55, 29, 19];
+/// In the first byte of a key's usage.
+const SIGNS_CERTIFICATES: u8 = 0x04;
 
 pub struct Certificate<'a> {
     pub is_version_1: bool,
@@ -21,6 +27,7 @@ pub struct Certificate<'a> {
     pub signed: &'a [u8],
     pub algorithm: &'a [u8],
     pub signature: &'a [u8],
+    extensions: Option<&'a [u8]>,
 }
 
 impl<'a> Certificate<'a> {
@@ -42,6 +49,26 @@ impl<'a> Certificate<'a> {
             signed,
             algorithm: contents(algorithm)?,
             signature: BitStringRef::from_der(signature).ok()?.as_bytes()?,
+            extensions: fields.last().filter(|field| field.starts_with(&[EXTENSIONS_TAG])).copied().and_then(contents),
+        })
+    }
+
+    /// Whether it may sign other certificates, as OpenSSL judges one that is trusted.
+    pub fn is_authority(&self) -> bool {
+        let signs =
+            |usage| contents(usage).and_then(|bits| bits.get(1)).is_some_and(|bits| bits & SIGNS_CERTIFICATES != 0);
+        match (self.extension(KEY_USAGE).map(signs), self.extension(BASIC_CONSTRAINTS)) {
+            (Some(false), _) => false,
+            (_, Some(constraints)) => contents(constraints).is_some_and(|fields| fields.starts_with(TRUE)),
+            (Some(true), None) => true,
+            (None, None) => self.is_version_1 && self.subject == self.issuer,
+        }
+    }
+
+    fn extension(&self, wanted: &[u8]) -> Option<&'a [u8]> {
+        elements(self.extensions?)?.into_iter().find_map(|extension| match elements(extension)?[..] {
+            [identifier, .., value] if identifier == wanted => contents(value),
+            _ => None,
         })
     }
 }

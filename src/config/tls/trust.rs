@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::ensure;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
-use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, TrustAnchor, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
@@ -18,30 +18,29 @@ use super::Certificate;
 
 #[derive(Debug)]
 pub struct Trust {
-    authorities: Vec<CertificateDer<'static>>,
-    roots: Arc<RootCertStore>,
-    clients: Arc<dyn ClientCertVerifier>,
+    trusted: Vec<CertificateDer<'static>>,
     clients_must_show: bool,
+    provider: Arc<CryptoProvider>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Trust {
     pub fn new(
-        authorities: Vec<CertificateDer<'static>>,
+        trusted: Vec<CertificateDer<'static>>,
         clients_must_show: bool,
         provider: &Arc<CryptoProvider>,
     ) -> anyhow::Result<Trust> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(authorities.iter().cloned());
-        let roots = Arc::new(roots);
-        let clients = WebPkiClientVerifier::builder_with_provider(Arc::clone(&roots), Arc::clone(provider)).build();
-        let clients = clients.context("no authority's certificate can be read")?;
-        Ok(Trust {
-            authorities,
-            roots,
-            clients,
-            clients_must_show,
-            algorithms: provider.signature_verification_algorithms,
+        ensure!(trusted.iter().any(|der| Certificate::parse(der).is_some()), "no authority's certificate can be read");
+        let algorithms = provider.signature_verification_algorithms;
+        Ok(Trust { trusted, clients_must_show, provider: Arc::clone(provider), algorithms })
+    }
+
+    /// The trusted certificates that can vouch for others. rustls looks at neither the dates nor the role of a root.
+    fn authorities(&self, now: UnixTime) -> impl Iterator<Item = (Certificate<'_>, TrustAnchor<'_>)> {
+        self.trusted.iter().filter_map(move |der| {
+            let authority = Certificate::parse(der)?;
+            let counts = authority.is_authority() && authority.validity.contains(&now.as_secs());
+            counts.then_some((authority, webpki::anchor_from_trusted_cert(der).ok()?))
         })
     }
 
@@ -49,13 +48,14 @@ impl Trust {
         &self,
         der: &CertificateDer,
         now: UnixTime,
-        verify_chain: impl FnOnce() -> Result<(), Error>,
+        verify_chain: impl FnOnce(RootCertStore) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        let verify_chain = || verify_chain(self.authorities(now).map(|(_, anchor)| anchor.to_owned()).collect());
         let Some(leaf) = Certificate::parse(der) else { return verify_chain() };
-        let is_trusted_itself = self.authorities.contains(der);
+        let is_trusted_itself = self.trusted.contains(der);
         if !is_trusted_itself && !leaf.is_version_1 {
             verify_chain()
-        } else if !is_trusted_itself && !self.has_signed(&leaf) {
+        } else if !is_trusted_itself && !self.has_signed(&leaf, now) {
             Err(CertificateError::UnknownIssuer.into())
         } else if !leaf.validity.contains(&now.as_secs()) {
             Err(CertificateError::Expired.into())
@@ -64,13 +64,10 @@ impl Trust {
         }
     }
 
-    fn has_signed(&self, leaf: &Certificate) -> bool {
+    fn has_signed(&self, leaf: &Certificate, now: UnixTime) -> bool {
         // Name constraints are not checked here, so an authority that has some does not count.
-        let is_unconstrained = |der: &&CertificateDer| {
-            webpki::anchor_from_trusted_cert(der).is_ok_and(|anchor| anchor.name_constraints.is_none())
-        };
-        let authorities = self.authorities.iter().filter(is_unconstrained).filter_map(|der| Certificate::parse(der));
-        authorities.filter(|authority| authority.subject == leaf.issuer).any(|authority| {
+        let authorities = self.authorities(now).filter(|(_, anchor)| anchor.name_constraints.is_none());
+        authorities.filter(|(authority, _)| authority.subject == leaf.issuer).any(|(authority, _)| {
             let named = self.algorithms.all.iter().filter(|known| *known.signature_alg_id() == *leaf.algorithm);
             is_signed_by(&authority, named, leaf.signed, leaf.signature)
         })
@@ -126,7 +123,11 @@ impl ClientCertVerifier for Trust {
         chain: &[CertificateDer],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.verify(leaf, now, || self.clients.verify_client_cert(leaf, chain, now).map(drop))?;
+        self.verify(leaf, now, |roots| {
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&self.provider)).build();
+            verifier.or(Err(CertificateError::UnknownIssuer))?.verify_client_cert(leaf, chain, now).map(drop)
+        })?;
         Ok(ClientCertVerified::assertion())
     }
 
@@ -152,15 +153,9 @@ impl ServerCertVerifier for Trust {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.verify(leaf, now, || {
+        self.verify(leaf, now, |roots| {
             let leaf = ParsedCertificate::try_from(leaf)?;
-            rustls::client::verify_server_cert_signed_by_trust_anchor(
-                &leaf,
-                &self.roots,
-                chain,
-                now,
-                self.algorithms.all,
-            )
+            rustls::client::verify_server_cert_signed_by_trust_anchor(&leaf, &roots, chain, now, self.algorithms.all)
         })?;
         Ok(ServerCertVerified::assertion())
     }
