@@ -334,9 +334,20 @@ impl Stack<'_> {
 
     /// Replaces the value at the top with a function that has it as its `push_companion`.
     pub fn push_native(&mut self, name: &'static CStr, native: Native) {
+        self.push_closure(name, native, call_native);
+    }
+
+    /// Replaces one of Luau's string functions at the top with one that runs `adapter` first. The adapter's results,
+    /// if it has any, take the place of the arguments.
+    pub fn push_adapted(&mut self, name: &'static CStr, adapter: Native) {
+        assert!(luau!(self; lua_iscfunction(-1)) != 0, "the value is one of Luau's functions");
+        self.push_closure(name, adapter, call_adapted);
+    }
+
+    fn push_closure(&mut self, name: &'static CStr, native: Native, entry: ffi::lua_CFunction) {
         self.spend(1);
         luau!(self; lua_pushlightuserdata(native as *mut c_void));
-        luau!(self, 1; lua_pushcclosured(call_native, name.as_ptr(), 2));
+        luau!(self, 1; lua_pushcclosured(entry, name.as_ptr(), 2));
     }
 
     pub fn push_companion(&mut self) -> usize {
@@ -507,7 +518,7 @@ unsafe extern "C-unwind" fn do_job(state: *mut lua_State) -> c_int {
 }
 
 unsafe extern "C-unwind" fn call_native(state: *mut lua_State) -> c_int {
-    // SAFETY: Luau is calling a closure from `push_native`, and scripts have no way to change its upvalues.
+    // SAFETY: Luau is calling a closure from `push_closure`, and scripts have no way to change its upvalues.
     let (mut stack, native) = unsafe {
         let native = ffi::lua_tolightuserdata(state, ffi::lua_upvalueindex(2));
         (Stack::of(state), mem::transmute::<*mut c_void, Native>(native))
@@ -515,6 +526,19 @@ unsafe extern "C-unwind" fn call_native(state: *mut lua_State) -> c_int {
     match native(&mut stack) {
         Ok(results) => results.min(stack.top) as c_int,
         Err(fault) => stack.raise(fault),
+    }
+}
+
+/// Luau's function runs in the adapter's own frame, so that its errors have the script's position.
+unsafe extern "C-unwind" fn call_adapted(state: *mut lua_State) -> c_int {
+    // SAFETY: Luau is calling a closure from `push_adapted`, whose companion is a C function that reads no upvalue.
+    // The adapter has returned, so nothing borrows the arguments that are removed.
+    unsafe {
+        let results = call_native(state);
+        while results > 0 && ffi::lua_gettop(state) > results {
+            ffi::lua_remove(state, 1);
+        }
+        ffi::lua_tocfunction(state, ffi::lua_upvalueindex(1)).expect("it was checked")(state)
     }
 }
 

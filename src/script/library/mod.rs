@@ -6,6 +6,7 @@ mod json;
 mod messagepack;
 mod redis;
 mod register;
+mod strings;
 mod structs;
 
 use std::ffi::CStr;
@@ -56,6 +57,7 @@ pub fn open(stack: &mut Stack, kind: Kind, with_deprecated: bool) -> usize {
         stack.pop(1);
     }
     base::open(stack, globals);
+    strings::open(stack, globals);
     let libraries: [(_, fn(&mut Stack)); 4] =
         [(c"bit", bit::open), (c"cjson", json::open), (c"cmsgpack", messagepack::open), (c"struct", structs::open)];
     for (name, open) in libraries {

@@ -59,6 +59,18 @@ fn numbers_become_text_as_in_lua_5_1() {
 }
 
 #[test]
+fn positions_and_replacements_in_strings_are_read_as_in_lua_5_1() {
+    transcript(
+        r#"
+        a> EVAL "return {ARGV[1]:sub(2, 2^32), ARGV[1]:sub(-2^40, 1), ARGV[1]:byte(3, 1e12)}" 0 abc   < [bc a 99]
+        a> EVAL "return {ARGV[1]:find('', 10)}" 0 abc     < [4 3]
+        a> EVAL "return {ARGV[1]:gsub('b', '%-%0%%', 1)}" 0 abb     < [a-b%b 1]
+        a> EVAL "return ARGV[1]:sub(2^40, {})" 0 abc     < -ERR user_script:1: bad argument #3 to 'sub'…
+        "#,
+    );
+}
+
+#[test]
 fn read_only_scripts_change_nothing() {
     transcript(
         r##"
