@@ -34,8 +34,8 @@ services:
       - sh
       - -c
       - |
-        touch redis.conf
-        exec keybell redis.conf --masterauth "$$KEYBELL_PASSWORD" --notify-keyspace-events Ex
+        [ -f redis.conf ] || echo "masterauth \"$$KEYBELL_PASSWORD\"" >redis.conf
+        exec keybell redis.conf --notify-keyspace-events Ex
     stop_grace_period: 1m
     volumes: [server-1:/data]
     networks: { default: { ipv4_address: 172.30.63.11 } }
@@ -46,8 +46,11 @@ services:
       - sh
       - -c
       - |
-        [ -f redis.conf ] || echo 'replicaof 172.30.63.11 6379' >redis.conf
-        exec keybell redis.conf --masterauth "$$KEYBELL_PASSWORD" --notify-keyspace-events Ex
+        [ -f redis.conf ] || cat >redis.conf <<END
+        masterauth "$$KEYBELL_PASSWORD"
+        replicaof 172.30.63.11 6379
+        END
+        exec keybell redis.conf --notify-keyspace-events Ex
     stop_grace_period: 1m
     volumes: [server-2:/data]
     networks: { default: { ipv4_address: 172.30.63.12 } }
