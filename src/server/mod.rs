@@ -9,7 +9,7 @@ mod keeper;
 mod limits;
 mod listen;
 mod logging;
-mod metrics;
+pub mod metrics;
 mod migrate;
 mod ownership;
 mod ping;

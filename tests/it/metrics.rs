@@ -1,7 +1,11 @@
 //! The metrics port.
 
 use std::collections::BTreeSet;
+use std::net::TcpListener;
+use std::sync::Arc;
 
+use crate::disk::SimulatedDisk;
+use crate::harness::Harness;
 use crate::support::{Client, Server, http, wait_until};
 
 #[test]
@@ -39,6 +43,32 @@ fn the_port_answers_only_its_two_pages_whatever_other_peers_do() {
     assert_eq!(http(port, "HEAD /ready"), (200, String::new()));
     assert_eq!([http(port, "GET /").0, http(port, "POST /metrics").0], [404, 405]);
     assert_eq!(server.client().run("DBSIZE").int(), Some(0));
+}
+
+#[test]
+fn a_server_is_not_ready_until_it_has_loaded() {
+    let mut server = Harness::loading(&SimulatedDisk::default(), 1000, &[]).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (port, engine) = (listener.local_addr().unwrap().port(), Arc::clone(&server.engine));
+    runtime.spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            keybell::server::metrics::serve(Arc::clone(&engine), stream);
+        }
+    });
+    assert_eq!(http(port, "GET /ready"), (503, "loading the data\n".into()));
+    server.load().unwrap();
+    assert_eq!(http(port, "GET /ready").0, 200);
+}
+
+#[test]
+fn a_replica_with_no_link_is_ready_only_if_it_serves_stale_data() {
+    let (server, silent_primary) = (Server::keybell(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut client, port) = (server.client(), server.open_port("metrics-port"));
+    client.run(&format!("REPLICAOF 127.0.0.1 {}", silent_primary.local_addr().unwrap().port()));
+    assert_eq!(http(port, "GET /ready").0, 200);
+    client.run("CONFIG SET replica-serve-stale-data no");
+    assert_eq!(http(port, "GET /ready"), (503, "the link to the primary is down\n".into()));
 }
 
 #[test]

@@ -66,9 +66,12 @@ async fn metrics(engine: &Engine) -> Answer<String> {
 async fn readiness(engine: &Engine) -> Answer<String> {
     let report = gather(engine, |section| ["Persistence", "Replication"].contains(&section.title)).await?;
     let obstacles = [("loading", "loading the data"), ("master_sync_in_progress", "copying the primary's data")];
-    match obstacles.into_iter().find(|(field, _)| report.get(field) == Some(&Value::Int(1))) {
-        Some((_, why)) => Err((StatusCode::SERVICE_UNAVAILABLE, why)),
-        None => Ok("ready\n".into()),
+    if let Some((_, why)) = obstacles.into_iter().find(|(field, _)| report.get(field) == Some(&Value::Int(1))) {
+        Err((StatusCode::SERVICE_UNAVAILABLE, why))
+    } else if report.get("master_link_status") == Some(&"down".into()) && !engine.config().replica_serve_stale_data {
+        Err((StatusCode::SERVICE_UNAVAILABLE, "the link to the primary is down"))
+    } else {
+        Ok("ready\n".into())
     }
 }
 
