@@ -136,6 +136,8 @@ fn normalise_stream_info(info: &mut Reply, times: &mut Vec<i64>) {
     for item in info.items_mut() {
         match label.as_str() {
             "radix-tree-keys" | "radix-tree-nodes" => hide_content(item),
+            // The reference also counts a producer whose only XADD failed.
+            "pids-tracked" => hide_content(item),
             "idle" | "inactive" | "seen-time" | "active-time" => take_time(item, 1, times),
             // A group's pending entry names its consumer before the time; a consumer's does not.
             "pending" => {
