@@ -1,8 +1,7 @@
 //! String values: inline while short, and shared with the replies that carry them when long.
 
-use std::sync::Arc;
-
 use ref_cast::RefCast;
+use triomphe::Arc;
 
 use super::entry::Entry;
 use super::packed::Buffer;
@@ -27,6 +26,15 @@ impl Str {
         }
         let mut entry = Entry::new(Kind::String, key, b"", deadline);
         entry.set_large(LongString(Arc::new(value.to_vec())));
+        entry
+    }
+
+    /// An empty string that is about to grow to `len`.
+    pub fn with_room(key: &[u8], len: usize) -> Entry {
+        let mut entry = Str::create(key);
+        if len > MAX_INLINE {
+            entry.set_large(LongString(Arc::new(Vec::with_capacity(len))));
+        }
         entry
     }
 
@@ -76,7 +84,9 @@ impl Str {
         let old_len = self.bytes().len();
         if self.shared().is_none() {
             if len <= MAX_INLINE {
-                self.0.resize_span(old_len..old_len, len.saturating_sub(old_len));
+                if len > old_len {
+                    self.0.resize_span(old_len..old_len, len - old_len);
+                }
                 return self.0.bytes_mut();
             }
             self.0.set_large(LongString(Arc::new(self.0.bytes().to_vec())));

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::collections::hyperloglog::{self, Fault, Registers, Sketch};
 use crate::collections::string::Str;
-use crate::keyspace::Conditions;
+use crate::keyspace::{Change, Conditions};
 
 #[rustfmt::skip]
 pub const FAMILY: Family = Family { group: "hyperloglog", categories: category::HYPERLOGLOG, rows: &[
@@ -26,17 +26,23 @@ impl From<Fault> for Error {
 
 fn pfadd(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, sparse_limit) = (args.key()?, db.config().hll_sparse_max_bytes);
-    let is_new = db.peek::<Str>(key)?.is_none();
-    reply.flag(db.change::<Str, _>(key, |value, change| {
-        if is_new {
-            value.set(hyperloglog::EMPTY);
+    let add = |is_new: bool| {
+        let elements = args.rest();
+        move |value: &mut Str, change: &mut Change| {
+            if is_new {
+                value.set(hyperloglog::EMPTY);
+            }
+            let changed = hyperloglog::add(value, elements, sparse_limit)? || is_new;
+            if changed {
+                change.report(Event::Pfadd);
+            }
+            Ok(changed)
         }
-        let changed = hyperloglog::add(value, args.rest(), sparse_limit)? || is_new;
-        if changed {
-            change.report(Event::Pfadd);
-        }
-        Ok(changed)
-    })?);
+    };
+    reply.flag(match db.change_existing(key, add(false))? {
+        Some(changed) => changed,
+        None => db.change(key, add(true))?,
+    });
     Ok(())
 }
 

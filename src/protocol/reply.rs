@@ -1,8 +1,7 @@
 //! The reply writer. Handlers state what a reply means; this picks its RESP2 or RESP3 form and builds no tree.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
+use triomphe::Arc;
 
 use super::Output;
 use crate::collections::string::Str;

@@ -1,6 +1,14 @@
 //! Combining bitmaps bit by bit.
 
 use multiversion::multiversion;
+use ref_cast::RefCast;
+use smallvec::SmallVec;
+
+use crate::collections::entry::Entry;
+use crate::collections::string::Str;
+
+/// The result is made in blocks that stay in the nearest cache while each source passes over them.
+const BLOCK: usize = if cfg!(test) { 4 } else { 8 * 1024 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -19,8 +27,21 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// `result` starts as zeros, and is as long as the longest source. There must be a source.
-    pub fn apply(self, result: &mut [u8], sources: &[&[u8]]) {
+    /// A string as long as the longest source. There must be a source.
+    pub fn entry(self, key: &[u8], sources: &[&[u8]]) -> Entry {
+        let len = sources.iter().fold(0, |len, source| source.len().max(len));
+        let mut entry = Str::with_room(key, len);
+        for start in (0..len).step_by(BLOCK) {
+            let end = len.min(start + BLOCK);
+            let parts: SmallVec<[_; 4]> =
+                sources.iter().map(|source| &source[start.min(source.len())..end.min(source.len())]).collect();
+            self.apply(&mut Str::ref_cast_mut(&mut entry).grown_to(end)[start..], &parts);
+        }
+        entry
+    }
+
+    /// `result` starts as zeros, and is as long as the longest source.
+    fn apply(self, result: &mut [u8], sources: &[&[u8]]) {
         let (first, others) = (sources[0], &sources[1..]);
         match self {
             Operation::And => {
@@ -58,7 +79,7 @@ impl Operation {
 }
 
 /// As `fold`, for a `result` of zeros that `merge` ignores. It takes the first two sources in one pass.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512vl+avx512vbmi", "x86_64+avx2"))]
 fn fold_fresh<F: Fn(u8, u8) -> u8 + Copy>(result: &mut [u8], sources: &[&[u8]], merge: F) {
     let [first, second, others @ ..] = sources else { return fold(result, sources, merge) };
     for ((new, &left), &right) in result.iter_mut().zip(*first).zip(*second) {
@@ -70,7 +91,7 @@ fn fold_fresh<F: Fn(u8, u8) -> u8 + Copy>(result: &mut [u8], sources: &[&[u8]], 
 }
 
 /// Bytes of `result` past the end of a source stay as they are.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512vl+avx512vbmi", "x86_64+avx2"))]
 fn fold<F: Fn(u8, u8) -> u8>(result: &mut [u8], sources: &[&[u8]], merge: F) {
     for source in sources {
         for (old, &byte) in result.iter_mut().zip(*source) {
@@ -83,18 +104,20 @@ fn fold<F: Fn(u8, u8) -> u8>(result: &mut [u8], sources: &[&[u8]], merge: F) {
 mod tests {
     use super::Operation::*;
     use crate::collections::bitmap::get;
+    use crate::collections::packed::Buffer;
 
     #[test]
     fn sources_of_any_lengths_combine_as_their_bits_do() {
         for seed in 0..100 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let owned: Vec<Vec<u8>> =
-                (0..rng.usize(2..5)).map(|_| (0..rng.usize(..7)).map(|_| rng.u8(..)).collect()).collect();
+                (0..rng.usize(2..5)).map(|_| (0..rng.usize(..11)).map(|_| rng.u8(..)).collect()).collect();
             for operation in [And, Or, Xor, Not, Diff, Diff1, AndOr, One] {
                 let count = if operation == Not { 1 } else { owned.len() };
                 let sources: Vec<_> = owned[..count].iter().map(Vec::as_slice).collect();
-                let mut result = vec![0; sources.iter().map(|source| source.len()).max().unwrap()];
-                operation.apply(&mut result, &sources);
+                let entry = operation.entry(b"key", &sources);
+                let result = entry.bytes();
+                assert_eq!(Some(result.len()), sources.iter().map(|source| source.len()).max());
                 for offset in 0..8 * result.len() {
                     let (first, ones) = (get(sources[0], offset), sources.iter().filter(|s| get(s, offset)).count());
                     let expected = match operation {
@@ -107,7 +130,7 @@ mod tests {
                         AndOr => first && ones > 1,
                         One => ones == 1,
                     };
-                    assert_eq!(get(&result, offset), expected, "seed {seed}");
+                    assert_eq!(get(result, offset), expected, "seed {seed}");
                 }
             }
         }

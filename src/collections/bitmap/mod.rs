@@ -52,7 +52,7 @@ fn mask(offset: usize) -> u8 {
     0x80 >> (offset % 8)
 }
 
-#[multiversion(targets("x86_64+avx2+popcnt"))]
+#[multiversion(targets("x86_64+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
 fn count_ones(bytes: &[u8]) -> usize {
     let (words, rest) = bytes.as_chunks();
     let in_words: usize = words.iter().map(|&word| u64::from_ne_bytes(word).count_ones() as usize).sum();

@@ -3,22 +3,28 @@
 
 use std::f64::consts::LOG2_E;
 
+use multiversion::multiversion;
+
 use super::{RANK_BITS, REGISTERS};
 
-/// The ranks that six bits can spell.
-pub const RANKS: usize = 64;
-
-/// How many registers hold each rank.
-pub type Histogram = [u32; RANKS];
-
 const ALPHA: f64 = LOG2_E / 2.0;
+/// One, in fixed point. Halved for each rank, it vanishes at the rank of a saturated register.
+const ONE: u64 = 1 << RANK_BITS;
 
-pub fn estimate(histogram: &Histogram) -> i64 {
-    let (registers, highest) = (REGISTERS as f64, RANK_BITS as usize + 1);
-    let share = |rank: usize| f64::from(histogram[rank]) / registers;
-    let saturated = registers * tau(1.0 - share(highest));
-    let ranked = histogram[1..highest].iter().rfold(saturated, |sum, &count| (sum + f64::from(count)) / 2.0);
-    (ALPHA * registers * registers / (ranked + registers * sigma(share(0)))).round() as i64
+/// `ranks` may be in any order, and leave out zeros.
+#[multiversion(targets("x86_64+avx512bw+avx512vl+avx512vbmi", "x86_64+avx2"))]
+pub fn estimate(ranks: &[u8]) -> i64 {
+    let (mut zeros, mut saturated) = (0_u16, 0_u16);
+    for &rank in ranks {
+        zeros += u16::from(rank == 0);
+        saturated += u16::from(rank == RANK_BITS as u8 + 1);
+    }
+    let powers = ranks.iter().fold(0_u64, |sum, &rank| sum.wrapping_add(ONE.wrapping_shr(rank.into())));
+    let ranked = powers.wrapping_sub(ONE.wrapping_mul(zeros.into())) as f64;
+
+    let (registers, unset) = (REGISTERS as f64, REGISTERS - ranks.len() + usize::from(zeros));
+    let harmonic = (ranked + registers * tau(1.0 - f64::from(saturated) / registers)) / ONE as f64;
+    (ALPHA * registers * registers / (harmonic + registers * sigma(unset as f64 / registers))).round() as i64
 }
 
 /// Corrects for the share of registers that are still zero: x + Σ x^(2^k) 2^(k-1).

@@ -154,7 +154,9 @@ mod tests {
     fn ranks(value: &Str) -> Result<Vec<u8>, Fault> {
         let mut registers = Registers::default();
         registers.include(Sketch::new(value.bytes())?)?;
-        Ok(registers.ranks().to_vec())
+        let mut ranks = vec![0; REGISTERS];
+        registers.nonzero().for_each(|(index, rank)| ranks[index] = rank);
+        Ok(ranks)
     }
 
     #[test]

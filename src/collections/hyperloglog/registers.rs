@@ -1,16 +1,20 @@
 //! Registers unpacked to a byte each: the union of some sketches.
 
-use super::estimate::{Histogram, RANKS, estimate};
-use super::{Fault, REGISTERS, Sketch, dense, sparse};
+use smallvec::SmallVec;
 
+use super::dense::{self, GROUPS, Unpacked};
+use super::estimate::estimate;
+use super::{Fault, Sketch, sparse};
+
+#[repr(C, align(64))]
 pub struct Registers {
-    ranks: [u8; REGISTERS],
+    ranks: Unpacked,
     has_dense_source: bool,
 }
 
 impl Default for Registers {
     fn default() -> Registers {
-        Registers { ranks: [0; REGISTERS], has_dense_source: false }
+        Registers { ranks: [[0; GROUPS]; 4], has_dense_source: false }
     }
 }
 
@@ -26,13 +30,21 @@ impl Registers {
 
     /// Estimates how many distinct elements the sketches have seen.
     pub fn count(&self) -> i64 {
-        estimate(&if self.has_dense_source { self.tally_pairs() } else { self.tally_nonzero() })
+        if self.has_dense_source {
+            return estimate(self.ranks.as_flattened());
+        }
+        let mut ranks = SmallVec::<[u8; 256]>::new();
+        self.nonzero().for_each(|(_, rank)| ranks.push(rank));
+        estimate(&ranks)
     }
 
     pub(super) fn include_sparse(&mut self, runs: &[u8]) -> Result<(), Fault> {
         sparse::for_each_run(runs, |first, run| {
             if run.rank > 0 {
-                self.ranks[first..first + run.len].iter_mut().for_each(|rank| *rank = run.rank.max(*rank));
+                for index in first..first + run.len {
+                    let rank = &mut self.ranks[index % 4][index / 4];
+                    *rank = run.rank.max(*rank);
+                }
             }
         })
     }
@@ -41,46 +53,29 @@ impl Registers {
         self.has_dense_source
     }
 
-    pub(super) fn ranks(&self) -> &[u8] {
+    pub(super) fn ranks(&self) -> &Unpacked {
         &self.ranks
     }
 
     /// The registers that are set, each with its index, in order.
     pub(super) fn nonzero(&self) -> impl Iterator<Item = (usize, u8)> {
-        let blocks = used_chunks::<128>(0, &self.ranks);
-        let words = blocks.flat_map(|(first, block)| used_chunks::<8>(first, block));
-        words.flat_map(|(first, word)| (first..).zip(*word)).filter(|&(_, rank)| rank > 0)
+        let blocks =
+            (0..GROUPS / 64).filter(|&block| (8 * block..8 * block + 8).fold(0, |any, at| any | self.used(at)) != 0);
+        let groups = blocks.flat_map(|block| 8 * block..8 * block + 8).flat_map(|at| {
+            let mut used = self.used(at);
+            std::iter::from_fn(move || {
+                let byte = (used != 0).then(|| used.trailing_zeros() as usize / 8)?;
+                used &= !(0xff << (8 * byte));
+                Some(8 * at + byte)
+            })
+        });
+        let registers = groups.flat_map(move |group| (0..4).map(move |row| (4 * group + row, self.ranks[row][group])));
+        registers.filter(|&(_, rank)| rank > 0)
     }
 
-    fn tally_nonzero(&self) -> Histogram {
-        let mut histogram = [0; RANKS];
-        self.nonzero().for_each(|(_, rank)| histogram[usize::from(rank)] += 1);
-        histogram[0] = REGISTERS as u32 - histogram.iter().sum::<u32>();
-        histogram
+    /// A byte for each of the eight groups from `8 * at` on, which is zero if all its registers are.
+    #[inline]
+    fn used(&self, at: usize) -> u64 {
+        self.ranks.iter().fold(0, |any, row| any | u64::from_le_bytes(row.as_chunks().0[at]))
     }
-
-    /// Counting neighbours two at a time halves the additions.
-    fn tally_pairs(&self) -> Histogram {
-        const LOW: u64 = 0x003f_003f_003f_003f;
-        let mut pairs = [[0; RANKS]; RANKS];
-        for &eight in self.ranks.as_chunks().0 {
-            let word = u64::from_le_bytes(eight);
-            let indexes = word & LOW | (word >> 8 & LOW) << 6;
-            for shift in [0, 16, 32, 48] {
-                pairs.as_flattened_mut()[(indexes >> shift) as usize % (RANKS * RANKS)] += 1;
-            }
-        }
-        let mut histogram = pairs.each_ref().map(|row| row.iter().sum());
-        for row in &pairs {
-            histogram.iter_mut().zip(row).for_each(|(total, count)| *total += count);
-        }
-        histogram
-    }
-}
-
-/// The chunks of `ranks` that are not all zeros, each with its index counted from `first`.
-#[inline]
-fn used_chunks<const LEN: usize>(first: usize, ranks: &[u8]) -> impl Iterator<Item = (usize, &[u8; LEN])> {
-    let chunks = ranks.as_chunks().0.iter().enumerate().map(move |(at, chunk)| (first + at * LEN, chunk));
-    chunks.filter(|(_, chunk)| chunk.as_chunks().0.iter().fold(0, |any, &word| any | u64::from_ne_bytes(word)) != 0)
 }

@@ -11,7 +11,6 @@ use super::prelude::*;
 use super::shared::range::IndexRange;
 use crate::collections::bitmap::{self, Operation};
 use crate::collections::string::Str;
-use crate::collections::value::Value;
 use crate::text::number::parse_int;
 
 const BAD_OFFSET: Error = Error::new("ERR bit offset is not an integer or out of range");
@@ -112,14 +111,11 @@ fn bitop(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         b"ANDOR" => Operation::AndOr,
         _ => return Err(Error::SYNTAX),
     };
-    let keys: SmallVec<[_; 4]> = args.map(Key::new).collect();
+    let keys: SmallVec<[_; 4]> = std::iter::from_fn(|| args.key().ok()).collect();
     keys.iter().try_for_each(|&key| db.get::<Str>(key).map(drop))?;
-    let (result, len) = {
-        let sources: SmallVec<[_; 4]> = keys.iter().map(|&key| db.view(key).map_or(&[][..], Str::bytes)).collect();
-        let (mut result, len) = (Str::create(destination.bytes), sources.iter().fold(0, |len, s| s.len().max(len)));
-        operation.apply(Str::ref_cast_mut(&mut result).grown_to(len), &sources);
-        (result, len)
-    };
+    let sources = keys.iter().map(|&key| db.view(key).map_or(&[][..], Str::bytes));
+    let result = operation.entry(destination.bytes, &sources.collect::<SmallVec<[_; 4]>>());
+    let len = Str::ref_cast(&result).bytes().len();
     if len > 0 {
         db.put(destination, result, Event::Set);
     } else {
