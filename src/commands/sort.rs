@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 use ref_cast::RefCast;
+use smallvec::SmallVec;
 
 use super::prelude::*;
 use crate::collections::value::Kind;
@@ -118,14 +119,17 @@ fn run(db: &mut Db, key: Key, mut options: Options, reply: &mut Reply) -> Result
     let arena = Bump::new();
     let mut elements = read_elements(db, key, &mut options, &arena)?;
     if !options.keeps_order {
-        elements = sorted(db, elements, &options, &arena)?;
+        elements = sorted(db, elements, &options)?;
     }
     if options.gets.is_empty() {
         options.gets.push(Pattern::Element);
     }
     let mut results = Vec::new();
     for element in elements {
-        results.extend(options.gets.iter().map(|pattern| pattern.look_up(db, element, &arena)));
+        results.extend(options.gets.iter().map(|pattern| match pattern {
+            Pattern::Element => Some(element),
+            _ => pattern.look_up(db, element).map(|value| &*arena.alloc_slice_copy(value)),
+        }));
     }
     match options.store {
         None => {
@@ -185,15 +189,23 @@ fn read_elements<'b>(db: &mut Db, key: Key, options: &mut Options, arena: &'b Bu
 }
 
 /// The elements that LIMIT leaves, in order. Equal weights go by the elements, so that replay gives the same order.
-fn sorted<'b>(db: &mut Db, elements: Vec<&'b [u8]>, options: &Options, arena: &'b Bump) -> Result<Vec<&'b [u8]>> {
+fn sorted<'b>(db: &mut Db, elements: Vec<&'b [u8]>, options: &Options) -> Result<Vec<&'b [u8]>> {
     let by = options.by.as_ref().unwrap_or(&Pattern::Element);
-    // As in Redis, every weight is looked up, and every miss announced, even if an early one is no number.
-    let weighed: Vec<_> = elements.into_iter().map(|element| (by.look_up(db, element, arena), element)).collect();
     if options.alphabetic {
-        return Ok(select(weighed, options));
+        // Weights may be long and shared by many elements, so they are borrowed once the lookups are over.
+        let found: Vec<_> = elements.iter().map(|element| by.look_up(db, element).is_some()).collect();
+        let weigh = |(element, is_found): (&'b [u8], bool)| (by.view(db, element).filter(|_| is_found), element);
+        return Ok(select(elements.into_iter().zip(found).map(weigh).collect(), options));
     }
-    let scored = weighed.into_iter().map(|(weight, element)| Ok((score(weight)?, element)));
-    Ok(select(scored.collect::<Result<_>>()?, options))
+    // As in Redis, every weight is looked up, and every miss announced, even if an early one is no number.
+    let mut are_numbers = true;
+    let scored = elements.into_iter().map(|element| {
+        let score = by.look_up(db, element).map_or(Some(0.0), parse_float);
+        are_numbers &= score.is_some();
+        (score.unwrap_or(0.0), element)
+    });
+    let scored = scored.collect();
+    if are_numbers { Ok(select(scored, options)) } else { Err(NOT_A_SCORE) }
 }
 
 /// Sorts only as far as LIMIT needs.
@@ -208,11 +220,6 @@ fn select<'b, W: PartialOrd>(mut items: Vec<(W, &'b [u8])>, options: &Options) -
     }
     items[..window.end].sort_unstable_by(compare);
     items[window].iter().map(|&(_, element)| element).collect()
-}
-
-/// A missing weight is zero.
-fn score(weight: Option<&[u8]>) -> Result<f64> {
-    weight.map_or(Some(0.0), parse_float).ok_or(NOT_A_SCORE)
 }
 
 enum Pattern<'a> {
@@ -236,15 +243,34 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    fn look_up<'b>(&self, db: &mut Db, element: &'b [u8], arena: &'b Bump) -> Option<&'b [u8]> {
+    #[inline]
+    fn look_up<'b>(&self, db: &'b mut Db, element: &'b [u8]) -> Option<&'b [u8]> {
+        self.follow(element, |key, field| match field {
+            Some(field) => db.get_fields(key, [field]).ok()??.value(field),
+            None => db.get(key).ok()?.map(Str::bytes),
+        })
+    }
+
+    /// What [`Pattern::look_up`] has found already.
+    #[inline]
+    fn view<'b>(&self, db: &'b Db, element: &'b [u8]) -> Option<&'b [u8]> {
+        self.follow(element, |key, field| match field {
+            Some(field) => db.view::<Hash>(key)?.value(field),
+            None => db.view(key).map(Str::bytes),
+        })
+    }
+
+    #[inline]
+    fn follow<'b>(
+        &self,
+        element: &'b [u8],
+        read: impl FnOnce(Key, Option<&[u8]>) -> Option<&'b [u8]>,
+    ) -> Option<&'b [u8]> {
         let &Pattern::Lookup { prefix, suffix, field } = self else {
             return matches!(self, Pattern::Element).then_some(element);
         };
-        let name = [prefix, element, suffix].concat();
-        let value = match field {
-            Some(field) => db.get::<Hash>(Key::new(&name)).ok()??.get(field)?.value,
-            None => db.get::<Str>(Key::new(&name)).ok()??.bytes(),
-        };
-        Some(arena.alloc_slice_copy(value))
+        let mut name = SmallVec::<[u8; 64]>::new();
+        [prefix, element, suffix].into_iter().for_each(|part| name.extend_from_slice(part));
+        read(Key::new(&name), field)
     }
 }

@@ -43,14 +43,6 @@ impl Db<'_> {
         self.edit(key, slot, edit)
     }
 
-    /// Expires every overdue field, however many there are.
-    pub fn expire_all_fields(&mut self, key: Key) {
-        let mut slot = self.locate(key, Lookup::Quiet).filter(|_| !self.hides_overdue());
-        while let Some(found) = slot.filter(|&slot| self.overdue_hash(key, slot).is_some()) {
-            slot = self.expire_batch(key, found, self.now() - 1).0;
-        }
-    }
-
     /// What a lookup does for a key that is not itself due.
     #[cold]
     pub(super) fn expire_if_small(&mut self, key: Key, slot: Slot, time: Millis) -> Option<Slot> {

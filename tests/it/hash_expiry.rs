@@ -107,9 +107,16 @@ fn commands_see_past_a_backlog_of_overdue_fields_without_clearing_it() {
         a> HDEL h f1 f2       < 1       ! hexpired h   ! hdel h      = MULTI   = HDEL h f2   = same   = EXEC
         a> HPERSIST h FIELDS 1 f3   < [-2]   ! hexpired h   = HDEL h f3
         a> HLEN h             < 2997
-        effects off
+        a> RPUSH l ""         < 1       ! rpush l   = same
+        a> SORT l BY h*->f4 ALPHA GET h*->f5   < [(nil)]   ! hexpired h   ! hexpired h   = MULTI   = HDEL h f4   = HDEL h f5   = EXEC
+        a> HRANDFIELD h       < live
         a> HRANDFIELD h -2    < [live live]
-        a> HLEN h             < 1
+        a> HRANDFIELD h 2 WITHVALUES   < [live x]
+        a> HRANDFIELD h 999   < [live]
+        a> HDEL h live        < 1       ! hdel h   = same
+        a> HRANDFIELD h       < (nil)
+        a> HRANDFIELD h -2    < []
+        a> HLEN h             < 2994
         "#,
     );
 }

@@ -6,11 +6,12 @@ mod read;
 mod write;
 
 use self::deadlines::{expire_fields, hgetex, hpersist, hsetex, show_deadlines};
-use self::read::{hexists, hget, hgetall, hkeys, hlen, hmget, hrandfield, hstrlen, hvals};
+use self::read::{hexists, hget, hgetall, hkeys, hlen, hmget, hstrlen, hvals};
 use self::write::{hdel, hgetdel, hincrby, hincrbyfloat, hmset, hset, hsetnx};
 use super::prelude::*;
 use super::shared::deadline::TimeForm::{Ex, ExAt, Px, PxAt};
 use super::shared::members::scan_members;
+use super::shared::sample::random_members;
 use crate::collections::hash::Hash;
 
 const READ: &[KeySpec] = &[key_at(1, RO | ACCESS)];
@@ -53,7 +54,7 @@ pub const FAMILY: Family = Family { group: "hash", categories: category::HASH, r
         .doc("key", "Lists the names of a hash's fields."),
     row("hvals", 2, READONLY, READ, hvals)
         .doc("key", "Lists the values of a hash's fields."),
-    row("hrandfield", -2, READONLY, READ, hrandfield)
+    row("hrandfield", -2, READONLY, READ, random_members::<Hash>)
         .doc("key [count [WITHVALUES]]", "Picks fields at random. With a negative count they may repeat."),
     row("hscan", -3, READONLY, READ, scan_members::<Hash>)
         .doc("key cursor [MATCH pattern] [COUNT count] [NOVALUES]", "Lists a hash a page at a time."),

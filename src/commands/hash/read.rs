@@ -4,7 +4,6 @@ use crate::clock::{Millis, NEVER};
 use crate::collections::hash::{Field, Hash};
 use crate::commands::prelude::*;
 use crate::commands::shared::members::Members;
-use crate::commands::shared::sample::random_members;
 
 pub fn hget(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     reply.bulk_or_null(named_value(db, args)?);
@@ -46,11 +45,6 @@ pub fn hkeys(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 
 pub fn hvals(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     list(db, args.key()?, reply, Reply::array, |reply, field| reply.bulk(field.value))
-}
-
-pub fn hrandfield(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    db.expire_all_fields(args.clone().key()?);
-    random_members::<Hash>(db, args, reply)
 }
 
 /// `key field`
@@ -115,5 +109,9 @@ impl Members for Hash {
 
     fn deadline(field: &Field) -> Millis {
         field.deadline.unwrap_or(NEVER)
+    }
+
+    fn next_due(&self) -> Millis {
+        Hash::next_due(self)
     }
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use self::algebra::{Operation, combine, combine_into, sintercard};
 use super::prelude::*;
 use super::shared::members::{Members, scan_members};
-use super::shared::sample::{distinct, random_members};
+use super::shared::sample::{Pool, random_members};
 use crate::collections::set::{Member, Set};
 use crate::protocol::Words;
 
@@ -105,7 +105,7 @@ fn pop_one(db: &mut Db, key: Key, reply: &mut Reply) -> Result<()> {
 }
 
 fn pop_several(db: &mut Db, key: Key, count: usize, reply: &mut Reply) -> Result<()> {
-    let mut rng = db.rng();
+    let (now, mut rng) = (db.now(), db.rng());
     let Some(set) = db.peek::<Set>(key)? else {
         reply.set(0);
         return Ok(());
@@ -118,7 +118,7 @@ fn pop_several(db: &mut Db, key: Key, count: usize, reply: &mut Reply) -> Result
         return Ok(());
     }
     let mut picked = Words::default();
-    distinct(set, count, &mut rng, |member| picked.push(member.as_ref()));
+    Pool { collection: set, now }.distinct(count, &mut rng, |member| picked.push(member.as_ref()));
     let members = picked.slices();
     change_each(db, key, &members, Event::Spop, Set::remove)?;
     members.chunks(LOGGED_MEMBERS).for_each(|chunk| db.log_with(&[b"SREM", key.bytes], chunk.iter().copied()));

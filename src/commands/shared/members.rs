@@ -42,6 +42,11 @@ pub trait Members: Value {
     fn deadline(_member: &Self::Member<'_>) -> Millis {
         NEVER
     }
+
+    /// A time no later than any member's deadline.
+    fn next_due(&self) -> Millis {
+        NEVER
+    }
 }
 
 /// SSCAN, HSCAN and ZSCAN.
