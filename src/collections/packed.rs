@@ -64,6 +64,14 @@ pub struct Item<'a> {
     pub span: Range<usize>,
 }
 
+impl Item<'_> {
+    /// Items tend to share their beginnings, so the last byte settles most comparisons without a call.
+    #[inline]
+    pub fn is(&self, bytes: &[u8]) -> bool {
+        self.bytes.last() == bytes.last() && self.bytes == bytes
+    }
+}
+
 #[inline]
 pub fn items(buffer: &[u8]) -> Items<'_> {
     let len = buffer.first_chunk().map_or(0, |count| u16::from_le_bytes(*count));
@@ -77,7 +85,7 @@ pub fn splice(buffer: &mut impl Buffer, span: Range<usize>, removed: usize, new:
     let size = new.iter().map(|item| framed_size(item.len())).sum();
     if buffer.bytes().is_empty() {
         buffer.resize_span(0..0, COUNT + size);
-    } else {
+    } else if size != span.len() {
         buffer.resize_span(span.clone(), size);
     }
     let bytes = buffer.bytes_mut();

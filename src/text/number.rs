@@ -36,7 +36,16 @@ pub fn parse_int(text: &[u8]) -> Option<i64> {
 }
 
 /// Reads a double in decimal or hexadecimal, or an infinity. Refuses blanks, NaN and numbers out of range.
+#[inline]
 pub fn parse_float(text: &[u8]) -> Option<f64> {
+    match text {
+        b"+inf" => Some(f64::INFINITY),
+        b"-inf" => Some(f64::NEG_INFINITY),
+        _ => parse_int(text).map(|whole| whole as f64).or_else(|| parse_any_float(text)),
+    }
+}
+
+fn parse_any_float(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text).ok()?;
     let Ok(value) = text.parse::<f64>() else {
         return parse_hex::<Double>(text).map(|value| f64::from_bits(value.to_bits() as u64));

@@ -72,7 +72,7 @@ impl Hash {
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<Field<'_>> {
         match self.form() {
-            Form::Small(mut fields) => fields.find(|field| field.name == name),
+            Form::Small(fields) => fields.get(name),
             Form::Table(table) => table.get(Key::new(name)).map(Field::from),
         }
     }

@@ -24,6 +24,12 @@ impl<'a> Fields<'a> {
     pub fn new(packed: &'a Entry, deadlines: &'a [Millis]) -> Fields<'a> {
         Fields { pairs: pairs(packed), deadlines }
     }
+
+    #[inline]
+    pub fn get(self, name: &[u8]) -> Option<Field<'a>> {
+        let (index, name, value) = search(self.pairs, name)?;
+        Some(Field { name: name.bytes, value: value.bytes, deadline: self.deadlines.get(index).copied() })
+    }
 }
 
 impl<'a> Iterator for Fields<'a> {
@@ -52,8 +58,13 @@ pub struct Place {
 
 #[inline]
 pub fn find(packed: &Entry, name: &[u8]) -> Option<Place> {
-    let (index, (name, value)) = pairs(packed).enumerate().find(|(_, (other, _))| other.bytes == name)?;
+    let (index, name, value) = search(pairs(packed), name)?;
     Some(Place { index, start: name.span.start, value: value.span })
+}
+
+#[inline]
+fn search<'a>(pairs: Pairs<'a>, name: &[u8]) -> Option<(usize, Item<'a>, Item<'a>)> {
+    pairs.enumerate().find(|(_, (other, _))| other.is(name)).map(|(index, (name, value))| (index, name, value))
 }
 
 /// Says whether the field is new.

@@ -11,8 +11,8 @@ use crate::memory;
 
 /// The reference count, which shares the allocation.
 const HEADER: usize = size_of::<usize>();
-/// Only a chunk of a single element is larger.
-const MAX_SIZE: usize = 4096 - HEADER;
+/// Only a chunk of a single element is larger. Blocks of 4 KiB would leave a sixteenth of the allocator's pages unused.
+const MAX_SIZE: usize = 3584 - HEADER;
 /// Bounds the walk to an element when they are tiny.
 const MAX_LEN: usize = 256;
 const MIN_ROOM: usize = 256 - HEADER;
@@ -31,6 +31,15 @@ impl Chunk {
     pub fn of<'a>(elements: impl IntoIterator<Item = &'a [u8]>) -> Chunk {
         let mut chunk = Chunk::of_run(&[]);
         packed::push(&mut chunk, &elements.into_iter().collect::<smallvec::SmallVec<[_; 1]>>());
+        chunk
+    }
+
+    /// A chunk that is expected to fill up at `end`, and so gets all its room at once.
+    pub fn roomy(element: &[u8], end: End) -> Chunk {
+        let mut chunk = Chunk::of([element]);
+        if chunk.size() <= MAX_SIZE / 4 {
+            chunk.relocate(MAX_SIZE, if end == End::Left { MAX_SIZE - chunk.size() } else { 0 });
+        }
         chunk
     }
 

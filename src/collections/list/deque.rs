@@ -11,6 +11,9 @@ use super::{Elements, End, run};
 use crate::collections::packed::{self, Buffer};
 use crate::collections::value::Large;
 
+/// Beside this many chunks, the spare room of a new one hardly counts.
+const LONG: usize = 8;
+
 #[derive(Clone, Default)]
 pub struct Deque {
     links: VecDeque<Link>,
@@ -57,11 +60,13 @@ impl Deque {
 
     #[inline]
     pub fn push(&mut self, end: End, element: &[u8]) {
+        let is_long = self.links.len() >= LONG;
         match self.outermost(end) {
             Some(link) if link.chunk.can_take(1, packed::framed_size(element.len()), 0) => {
                 run::push(&mut link.chunk, end, element);
                 self.count(end, 1);
             }
+            _ if is_long => self.attach(end, Chunk::roomy(element, end)),
             _ => self.attach(end, Chunk::of([element])),
         }
     }

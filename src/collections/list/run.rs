@@ -26,7 +26,7 @@ pub fn cut(run: &mut impl Buffer, end: End, count: usize) {
 /// Removes the `limit` occurrences of `element` that are nearest to `end`, and says how many there were.
 pub fn remove(run: &mut impl Buffer, end: End, element: &[u8], limit: usize) -> usize {
     let mut items = packed::items(run.bytes());
-    let matches = std::iter::from_fn(|| next_from(&mut items, end)).filter(|item| item.bytes == element);
+    let matches = std::iter::from_fn(|| next_from(&mut items, end)).filter(|item| item.is(element));
     let mut spans: SmallVec<[_; 8]> = matches.take(limit).map(|item| item.span).collect();
     // A removal shifts the spans to its right, so those go first.
     if end == End::Left {

@@ -76,7 +76,7 @@ impl Set {
     pub fn contains(&self, member: &[u8]) -> bool {
         match self.form() {
             Form::Integers(numbers) => parse_int(member).is_some_and(|number| numbers.search(number).is_ok()),
-            Form::Packed(mut items) => items.any(|item| item.bytes == member),
+            Form::Packed(mut items) => items.any(|item| item.is(member)),
             Form::Table(table) => table.get(Key::new(member)).is_some(),
         }
     }
@@ -100,7 +100,7 @@ impl Set {
             return table.remove(Key::new(member)).is_some();
         }
         if self.0.variant() {
-            let found = packed::items(self.0.bytes()).find(|item| item.bytes == member).map(|item| item.span);
+            let found = packed::items(self.0.bytes()).find(|item| item.is(member)).map(|item| item.span);
             return found.map(|span| packed::splice(&mut self.0, span, 1, &[])).is_some();
         }
         let found = parse_int(member).and_then(|number| Integers::new(self.0.bytes()).search(number).ok());
@@ -131,10 +131,11 @@ impl Set {
 
     /// As [`Table::scan`]. A small set is visited whole.
     pub fn scan<'a>(&'a self, cursor: u32, mut visit: impl FnMut(Member<'a>)) -> Option<u32> {
-        if let Form::Table(table) = self.form() {
-            return table.scan(cursor, |entry| visit(entry.into()));
+        match self.form() {
+            Form::Integers(numbers) => numbers.iter().for_each(|number| visit(number.into())),
+            Form::Packed(items) => items.for_each(|item| visit(Member::Stored(item.bytes))),
+            Form::Table(table) => return table.scan(cursor, |entry| visit(entry.into())),
         }
-        self.iter().for_each(visit);
         None
     }
 

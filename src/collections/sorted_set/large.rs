@@ -22,8 +22,9 @@ impl Indexed {
     }
 
     #[inline]
-    pub fn rank(&self, cut: Cut) -> usize {
-        self.tree.rank(cut)
+    pub fn seek(&self, cut: Cut) -> (usize, Option<f64>) {
+        let (rank, next) = self.tree.seek(cut);
+        (rank, next.map(Member::score))
     }
 
     #[inline]

@@ -93,6 +93,19 @@ impl SortedSet {
         start..self.count_before(to).max(start)
     }
 
+    /// Counts the members below each score that it is given, in ascending order. It searches again only once the scores
+    /// have passed a member.
+    #[inline]
+    pub fn rising_ranks(&self) -> impl FnMut(f64) -> usize {
+        let (mut rank, mut next_score) = (0, None);
+        move |score| {
+            if next_score.is_none_or(|next| next < score) {
+                (rank, next_score) = self.seek(Cut::BeforeScore(score));
+            }
+            rank
+        }
+    }
+
     /// The members of these ranks, which must exist, with their scores.
     #[inline]
     pub fn range(
@@ -176,12 +189,17 @@ impl SortedSet {
 
     #[inline]
     fn count_before(&self, cut: Cut) -> usize {
-        match (cut, self.large()) {
-            (Cut::Start | Cut::BeforeScore(f64::NEG_INFINITY), _) => 0,
-            (Cut::End | Cut::AfterScore(f64::INFINITY), _) => self.len(),
-            (_, Some(large)) => large.rank(cut),
-            (_, None) => small::rank(self.0.bytes(), cut),
+        match cut {
+            Cut::Start | Cut::BeforeScore(f64::NEG_INFINITY) => 0,
+            Cut::End | Cut::AfterScore(f64::INFINITY) => self.len(),
+            _ => self.seek(cut).0,
         }
+    }
+
+    /// How many members lie before the cut, and a score that no other member is below, if one is at hand.
+    #[inline]
+    fn seek(&self, cut: Cut) -> (usize, Option<f64>) {
+        self.large().map_or_else(|| small::seek(self.0.bytes(), cut), |large| large.seek(cut))
     }
 
     #[inline]
@@ -209,7 +227,13 @@ impl Cut<'_> {
             Cut::AfterScore(limit) => score <= limit,
             Cut::BeforeName(name) => member < name,
             Cut::AfterName(name) => member <= name,
-            Cut::AfterMember(limit, name) => score < limit || score == limit && member <= name,
+            Cut::AfterMember(limit, name) => {
+                if score == limit {
+                    member <= name
+                } else {
+                    score < limit
+                }
+            }
         }
     }
 }

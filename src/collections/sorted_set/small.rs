@@ -29,8 +29,10 @@ pub fn range(
 }
 
 #[inline]
-pub fn rank(buffer: &[u8], cut: Cut) -> usize {
-    packed::items(buffer).pairs().take_while(|(member, score)| cut.follows(member.bytes, decode(score))).count()
+pub fn seek(buffer: &[u8], cut: Cut) -> (usize, Option<f64>) {
+    let mut members = packed::items(buffer).pairs().map(|(member, score)| (member.bytes, decode(&score))).enumerate();
+    let next = members.find(|&(_, (member, score))| !cut.follows(member, score));
+    next.map_or((len(buffer), Some(f64::INFINITY)), |(rank, (_, score))| (rank, Some(score)))
 }
 
 pub struct Found {
@@ -41,10 +43,7 @@ pub struct Found {
 
 #[inline]
 pub fn find(buffer: &[u8], member: &[u8]) -> Option<Found> {
-    // Members tend to share their beginnings, so the last byte settles most comparisons.
-    let is_it = |other: &[u8]| other.last() == member.last() && other == member;
-    let (rank, (member, score)) =
-        packed::items(buffer).pairs().enumerate().find(|(_, (other, _))| is_it(other.bytes))?;
+    let (rank, (member, score)) = packed::items(buffer).pairs().enumerate().find(|(_, (other, _))| other.is(member))?;
     Some(Found { rank, score: decode(&score), span: member.span.start..score.span.end })
 }
 

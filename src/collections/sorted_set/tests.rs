@@ -22,6 +22,11 @@ fn step(set: &mut SortedSet, model: &mut Model, rng: &mut Rng, names: u32, score
 
     let tied = model.partition_point(|other| other.1 < score)..model.partition_point(|other| other.1 <= score);
     assert_eq!(set.ranks(Cut::BeforeScore(score), Cut::AfterScore(score)), tied);
+    let mut rank = set.rising_ranks();
+    for score in [score - 1.0, score - 0.5, score, score + 0.25, score + 0.5, score + 3.0] {
+        assert_eq!(rank(score), model.partition_point(|(_, other)| *other < score));
+    }
+    drop(rank);
     if scores.len() == 1 {
         let named = model.partition_point(|other| other.0 < member)..model.partition_point(|other| other.0 <= member);
         assert_eq!(set.ranks(Cut::BeforeName(&member), Cut::AfterName(&member)), named);

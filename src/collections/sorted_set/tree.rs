@@ -19,6 +19,9 @@ use crate::memory;
 /// With its length and reference count, a leaf is exactly 512 bytes. Tests use narrow nodes to reach deep trees.
 const WIDTH: usize = if cfg!(test) { 7 } else { 62 };
 const MIN_WIDTH: usize = WIDTH / 3;
+/// A search of a node reads every eighth key and then the seven in question, so that it waits for memory twice where a
+/// binary search would wait six times.
+const STRIDE: usize = WIDTH.isqrt() + 1;
 
 #[derive(Clone)]
 pub struct Tree {
@@ -62,11 +65,12 @@ impl Default for Tree {
 }
 
 impl Tree {
-    /// How many members lie before the cut.
+    /// How many members lie before the cut, and the next one if it is in the same leaf.
     #[inline]
-    pub fn rank(&self, cut: Cut) -> usize {
+    pub fn seek(&self, cut: Cut) -> (usize, Option<&Member>) {
         let (before, leaf) = self.leaf_at(cut);
-        before + search_leaf(leaf, cut)
+        let index = count_before(leaf, cut);
+        (before + index, leaf.get(index))
     }
 
     /// The rank of a member that the tree holds.
@@ -135,7 +139,7 @@ impl Tree {
             branch.lens[before.saturating_sub(1)] += 1;
             node = &mut branch.children[before.saturating_sub(1)];
         };
-        leaf.insert(search_leaf(leaf, cut), member);
+        leaf.insert(count_before(leaf, cut), member);
     }
 
     /// Removes the target and those after it in its leaf, `most` in all. Shows them to `leaving` and says how many.
@@ -345,37 +349,67 @@ fn position(leaf: &[Member], member: &Member) -> usize {
     leaf.iter().position(|other| other.is(member)).expect("the tree holds the member")
 }
 
-/// How many members lie before the cut. It reads every eighth member and then the seven in question, so that it waits
-/// for memory twice where a binary search would wait six times.
-#[inline]
-fn search_leaf(leaf: &[Member], cut: Cut) -> usize {
-    const STRIDE: usize = WIDTH.isqrt() + 1;
-    let is_before = |member: &Member| cut.follows(member.bytes(), member.score());
-    let (groups, _) = leaf.as_chunks::<STRIDE>();
-    groups.iter().for_each(|[.., last]| last.prefetch());
-    let start = STRIDE * groups.iter().take_while(|[.., last]| is_before(last)).count();
-    let group = &leaf[start..leaf.len().min(start + STRIDE - 1)];
-    group.iter().for_each(Member::prefetch);
-    start + group.iter().take_while(|member| is_before(member)).count()
+/// What a node orders: a leaf's members, or a branch's first members with their scores.
+trait Ranked {
+    fn score(&self) -> f64;
+
+    fn member(&self) -> &Member;
 }
 
-/// Searches by score alone where it can, which takes no branches and reads no member.
+impl Ranked for Member {
+    #[inline]
+    fn score(&self) -> f64 {
+        Member::score(self)
+    }
+
+    #[inline]
+    fn member(&self) -> &Member {
+        self
+    }
+}
+
+impl Ranked for Scored {
+    #[inline]
+    fn score(&self) -> f64 {
+        self.score
+    }
+
+    #[inline]
+    fn member(&self) -> &Member {
+        &self.member
+    }
+}
+
+/// Searches by score alone where it can.
 #[inline]
-fn count_before(keys: &[Scored], cut: Cut) -> usize {
-    let up_to = |score| keys.partition_point(|key| key.score <= score);
-    let is_before = |key: &Scored| cut.follows(key.member.bytes(), key.score);
+fn count_before(keys: &[impl Ranked], cut: Cut) -> usize {
     match cut {
-        Cut::BeforeScore(score) => keys.partition_point(|key| key.score < score),
-        Cut::AfterScore(score) => up_to(score),
-        Cut::AfterMember(score, _) => match &keys[..up_to(score)] {
-            [.., tied, _] if tied.score == score => {
-                keys.partition_point(|key| key.score < score || key.score == score && is_before(key))
-            }
-            lower @ [.., last] if last.score == score && !is_before(last) => lower.len() - 1,
+        Cut::BeforeScore(limit) => count_scores(keys, |score| score < limit),
+        Cut::AfterScore(limit) => count_scores(keys, |score| score <= limit),
+        Cut::AfterMember(limit, name) => match &keys[..count_scores(keys, |score| score <= limit)] {
+            lower @ [.., tied, _] if tied.score() == limit => search_names(lower, cut),
+            lower @ [.., last] if last.score() == limit && last.member().bytes() > name => lower.len() - 1,
             lower => lower.len(),
         },
-        _ => keys.partition_point(is_before),
+        _ => search_names(keys, cut),
     }
+}
+
+/// No comparison within a round depends on another, and none is a branch.
+#[inline]
+fn count_scores(keys: &[impl Ranked], is_before: impl Fn(f64) -> bool) -> usize {
+    let start = STRIDE * keys.as_chunks::<STRIDE>().0.iter().filter(|[.., last]| is_before(last.score())).count();
+    start + keys[start..].iter().take(STRIDE - 1).filter(|key| is_before(key.score())).count()
+}
+
+fn search_names<K: Ranked>(keys: &[K], cut: Cut) -> usize {
+    let is_before = |key: &K| cut.follows(key.member().bytes(), key.score());
+    let (groups, _) = keys.as_chunks::<STRIDE>();
+    groups.iter().for_each(|[.., last]| last.member().prefetch());
+    let start = STRIDE * groups.partition_point(|[.., last]| is_before(last));
+    let group = &keys[start..keys.len().min(start + STRIDE - 1)];
+    group.iter().for_each(|key| key.member().prefetch());
+    start + group.partition_point(is_before)
 }
 
 fn trade<T>(left: &mut ArrayVec<T, WIDTH>, right: &mut ArrayVec<T, WIDTH>, left_width: usize) {

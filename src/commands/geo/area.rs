@@ -72,7 +72,7 @@ impl Area {
         let mut squares = SmallVec::<[_; 16]>::new();
         for column in span(&columns, shift) {
             // The antimeridian is both the first column and one past the last.
-            let wrapped = column.rem_euclid(side);
+            let wrapped = column & (side - 1);
             for column in [Some(wrapped), (wrapped == 0).then_some(side)].into_iter().flatten() {
                 squares.extend(span(&rows, shift).map(|row| {
                     let (column, row) = ((column << shift) as u32, (row << shift) as u32);

@@ -132,8 +132,11 @@ fn reply_point(reply: &mut Reply, point: Point) {
 /// A string with four decimals, in both protocols.
 fn reply_distance(reply: &mut Reply, distance: f64) {
     let scaled = (distance * 1e4).round_ties_even() as u64;
-    let mut text = SmallVec::<[u8; 24]>::from_slice(itoa::Buffer::new().format(scaled / 10_000).as_bytes());
-    text.push(b'.');
-    text.extend([1000, 100, 10, 1].map(|place| b'0' + (scaled / place % 10) as u8));
-    reply.bulk(text);
+    // The text is built from its end, with at least one digit before the point.
+    let (mut text, mut start, mut rest) = ([b'.'; 21], 21, scaled);
+    while rest > 0 || start > text.len() - 6 {
+        start -= 1 + usize::from(start == text.len() - 4);
+        (text[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+    }
+    reply.bulk(&text[start..]);
 }

@@ -1,12 +1,13 @@
 //! Finding the places in an area, and listing or storing them.
 
 use ref_cast::RefCast;
+use smallvec::SmallVec;
 
 use super::area::Area;
 use super::point::Point;
 use super::query::{Order, Origin, Query, Syntax};
 use super::{reply_distance, reply_point};
-use crate::collections::sorted_set::{Cut, SortedSet};
+use crate::collections::sorted_set::SortedSet;
 use crate::commands::prelude::*;
 use crate::commands::sorted_set::{sort, store};
 use crate::text::number::FloatText;
@@ -60,9 +61,13 @@ fn search(db: &mut Db, args: &mut Args, reply: &mut Reply, syntax: Syntax, desti
 }
 
 fn find<'a>(set: &'a SortedSet, area: &Area, query: &Query) -> Vec<Place<'a>> {
-    let candidates = area.cover().into_iter().flat_map(|scores| {
-        set.range(set.ranks(Cut::BeforeScore(scores.start as f64), Cut::BeforeScore(scores.end as f64)))
-    });
+    let mut cover: SmallVec<[_; 16]> = area.cover().into_iter().enumerate().collect();
+    cover.sort_unstable_by_key(|(_, scores)| scores.start);
+    let mut rank = set.rising_ranks();
+    let ranked = cover.iter().map(|(order, scores)| (*order, rank(scores.start as f64)..rank(scores.end as f64)));
+    let mut occupied: SmallVec<[_; 16]> = ranked.filter(|(_, ranks)| !ranks.is_empty()).collect();
+    occupied.sort_unstable_by_key(|(order, _)| *order);
+    let candidates = occupied.iter().flat_map(|(_, ranks)| set.range(ranks.clone()));
     let inside = candidates
         .filter_map(|(name, score)| Some(Place { name, score, distance: area.distance_to(Point::from_score(score))? }));
     let count = query.count.unwrap_or(usize::MAX);
