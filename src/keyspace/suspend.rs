@@ -10,6 +10,8 @@ pub struct Suspended {
     index: usize,
     client: u64,
     conditions: Conditions,
+    /// A visitor must not wait for the snapshot, which waits for the script.
+    outran_snapshot: bool,
 }
 
 impl Db<'_> {
@@ -20,12 +22,13 @@ impl Db<'_> {
             index: self.index,
             client: self.client,
             conditions: self.conditions,
+            outran_snapshot: mem::take(&mut self.outran_snapshot),
         };
         self.conditions |= Conditions::BUSY;
         suspended
     }
 
-    pub fn resume(&mut self, Suspended { mut local, index, client, conditions }: Suspended) {
+    pub fn resume(&mut self, Suspended { mut local, index, client, conditions, outran_snapshot }: Suspended) {
         self.post();
         let meanwhile = self.pass.local().1;
         meanwhile.courier.wake_recipients();
@@ -33,5 +36,6 @@ impl Db<'_> {
         local.changes += meanwhile.changes;
         *meanwhile = local;
         (self.index, self.client, self.conditions) = (index, client, conditions);
+        self.outran_snapshot = outran_snapshot;
     }
 }

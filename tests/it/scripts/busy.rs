@@ -1,6 +1,13 @@
-//! Long scripts, on a real server, which mostly has one worker.
+//! Long scripts, mostly on a real server with one worker.
 
-use crate::support::{Client, Reply, Server, wait_until};
+use bytes::Buf;
+use keybell::clock::Time;
+use keybell::config::Config;
+use keybell::engine::{Engine, Next, Peer, Visitor};
+use keybell::protocol;
+
+use crate::harness::parse;
+use crate::support::{Client, Reply, Server, encode, wait_until};
 
 const FLAGS: &[&str] = &["--workers", "1", "--busy-reply-threshold", "1"];
 const KILLED: &str = "ERR Script killed by user with SCRIPT KILL...";
@@ -85,4 +92,37 @@ fn a_script_that_has_written_ends_only_with_the_server_and_leaves_no_trace() {
 fn a_library_that_loads_for_ever_is_refused() {
     let reply = Server::keybell(FLAGS).client().call(&["FUNCTION", "LOAD", "#!lua name=l\nwhile true do end"]);
     assert_eq!(reply.text(), "ERR Error registering functions: ERR FUNCTION LOAD timeout");
+}
+
+/// The snapshot cannot go on until the script ends.
+#[test]
+fn a_busy_scripts_visitor_does_not_wait_for_a_snapshot_that_the_script_has_outrun() {
+    let config = Config::default().with(&[[b"busy-reply-threshold", b"1"]], true).unwrap();
+    let engine = &Engine::new(config, &keybell::commands::TABLE, 1, Time::now);
+    let visitor = |words: &[&str]| {
+        let (session, mut input) = (engine.connect(Peer { is_local: true, ..Peer::default() }).unwrap(), Vec::new());
+        encode(&mut input, words);
+        Visitor { session, reply: protocol::Reply::default(), input, start: 0 }
+    };
+    let eval = |script: &str| {
+        let mut caller = visitor(&["EVAL", script, "0"]);
+        engine.run(&mut caller.session, &caller.input, &mut caller.reply, None)
+    };
+    // Reading a key that is overdue removes it, so a script that can still be killed fills the backlog.
+    eval("for key = 1, 64 do redis.call('setrange', key, 1000000, 'x') redis.call('pexpire', key, 1) end");
+    let _snapshot = engine.enter_alone().begin_snapshot().unwrap();
+    wait_until("the keys are due", || engine.keyspace.alarm.earliest() + 1 < Time::now().millis());
+    std::thread::scope(|scope| {
+        let script = scope.spawn(|| eval("for key = 1, 64 do redis.call('get', key) end while true do end"));
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        runtime.block_on(engine.busy.begun());
+        let visit = |words| runtime.block_on(engine.busy.visit(visitor(words)));
+        // The script does a step between any two visits, so by the last it has read every key.
+        let waits: Vec<_> = (0..300).map(|_| visit(&["PING"]).1.outran_snapshot).collect();
+        let (mut killer, turn) = visit(&["SCRIPT", "KILL"]);
+        let output = &mut killer.reply.output;
+        assert_eq!((parse(&output.copy_to_bytes(output.remaining())), turn.next), (vec![Reply::ok()], Next::Input));
+        assert!(script.join().unwrap().outran_snapshot);
+        assert!(!waits.contains(&true));
+    });
 }
