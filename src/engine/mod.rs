@@ -95,7 +95,7 @@ impl Engine {
         clock: impl Fn() -> Time + Send + Sync + 'static,
     ) -> Engine {
         let (config, clock) = (Arc::new(config), Arc::new(clock) as Clock);
-        let keyspace = Keyspace::new(Arc::clone(&config), threads);
+        let keyspace = Keyspace::new(Arc::clone(&config), threads, Arc::clone(&clock));
         Engine {
             log: Arc::new(Log::new(Arc::clone(&keyspace.journal), Arc::clone(&clock))),
             board: Board::default(),

@@ -46,6 +46,7 @@ impl Keyspace {
     #[inline]
     pub fn enter<'a>(&'a self, ticket: Option<Ticket<'a>>, time: Time) -> Option<Db<'a>> {
         let (pass, now) = (self.gate.enter(ticket)?, time.millis());
+        self.present.reach(now);
         Some(Db {
             keyspace: self,
             pass,
@@ -153,6 +154,7 @@ impl Db<'_> {
     pub fn set_time(&mut self, time: Time) {
         if !self.conditions.contains(Conditions::BUSY) {
             (self.time, self.now, self.horizon) = (time, time.millis(), time.millis());
+            self.keyspace.present.reach(self.now);
         }
     }
 
@@ -241,12 +243,14 @@ impl Db<'_> {
 
     #[inline(always)]
     pub(super) fn lock_for_waiters(&mut self, keys: &[Key]) -> Result<()> {
+        self.catch_up();
         if keys.iter().any(|&key| self.waiters_reach_other_keys(key)) { self.exclusive() } else { Ok(()) }
     }
 
     /// Takes the whole keyspace for the rest of the turn.
     pub fn exclusive(&mut self) -> Result<()> {
         self.may_touch_feeds = self.pass.try_collect();
+        self.catch_up();
         if self.may_touch_feeds { Ok(()) } else { Err(Error::NeedsGate) }
     }
 

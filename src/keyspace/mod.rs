@@ -14,6 +14,7 @@ mod history;
 mod journal;
 mod own_deadlines;
 mod position;
+mod present;
 mod read;
 mod reclaim;
 mod record;
@@ -48,6 +49,7 @@ pub use self::watches::Watched;
 pub use self::whole::Census;
 pub use self::write::{Change, Deadline};
 use self::{alarm::Alarm, gate::Gate, shard::Shard};
+use crate::clock::Clock;
 use crate::collections::entry::Entry;
 pub use crate::collections::table::Key;
 use crate::config::Config;
@@ -57,6 +59,7 @@ use crate::stats::Stats;
 pub struct Keyspace {
     gate: Gate<Globals, Local, Shard>,
     pub alarm: Alarm,
+    present: present::Present,
     pub journal: Arc<Journal>,
     backlog: Arc<snapshot::Backlog>,
     own_deadlines: parking_lot::Mutex<own_deadlines::OwnDeadlines>,
@@ -93,12 +96,13 @@ struct Local {
 
 impl Keyspace {
     /// `threads` is how many threads may run commands at once.
-    pub fn new(config: Arc<Config>, threads: usize) -> Keyspace {
+    pub fn new(config: Arc<Config>, threads: usize, clock: Clock) -> Keyspace {
         let (hub, feeds, trackers) = Default::default();
         let gate = Gate::new(Globals { config, hub, feeds, trackers }, threads);
         Keyspace {
             gate,
             alarm: Alarm::default(),
+            present: present::Present::new(clock),
             journal: Arc::default(),
             backlog: Arc::default(),
             own_deadlines: Default::default(),

@@ -1,5 +1,7 @@
 //! Threads hammer keys in different shards, and no thread ever sees half of another's unit.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::thread;
 
 use bytes::Buf;
@@ -40,6 +42,30 @@ fn transactions_are_atomic() {
         let balances = client.pipeline(&[&transfer[..], &[audit]].concat()).remove(4);
         assert_eq!(balances.items().iter().map(|balance| balance.text().parse().unwrap_or(0)).sum::<i64>(), 0);
     });
+}
+
+/// A thread reads the clock before it has its locks, and others may go by meanwhile.
+#[test]
+fn a_unit_that_was_overtaken_does_not_run_in_the_past() {
+    let (clock, delay) = (Arc::new(AtomicI64::new(1000)), Arc::new(AtomicI64::new(0)));
+    let (reading, late_by) = (Arc::clone(&clock), Arc::clone(&delay));
+    let read_clock = move || Time::from_millis(reading.load(Relaxed) - late_by.swap(0, Relaxed));
+    let engine = Engine::new(Config::default(), &keybell::commands::TABLE, 2, read_clock);
+    let session = engine.connect(Peer { is_local: true, ..Peer::default() }).unwrap();
+    let mut client = Client { engine: &engine, session };
+    let mut run = |line: &str| client.pipeline(&[line.into()]).remove(0);
+    for count in ["EXISTS a b", "EXISTS b", "EVAL return(redis.call('exists','a','b')) 0"] {
+        run("SET a 1 PX 10");
+        run("SET b 1 PX 10");
+        clock.fetch_add(20, Relaxed);
+        assert_eq!(run("EXISTS a"), Reply::Int(0));
+        delay.store(20, Relaxed);
+        assert_eq!(run(count), Reply::Int(0), "{count}");
+    }
+    // A clock that has really been set back is followed.
+    clock.store(500, Relaxed);
+    run("SET a 1 PX 10");
+    assert_eq!(run("PEXPIRETIME a"), Reply::Int(510));
 }
 
 fn hammer(step: impl Fn(&mut Client, &mut fastrand::Rng) + Sync) {
