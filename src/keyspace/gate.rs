@@ -7,13 +7,12 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
 use smallvec::SmallVec;
 
-use crate::memory;
+use super::primitives::{AtomicBool, AtomicU16, AtomicU32, FairGuard, FairMutex, RawMutex, prefetch, thread_local};
 
 pub const SHARDS: usize = 512;
 const NOBODY: u32 = u32::MAX;
@@ -22,7 +21,7 @@ const NO_SHARD: u16 = u16::MAX;
 /// Guards one `G` (the globals), an `L` for each slot, and an `S` for each shard.
 pub struct Gate<G, L, S> {
     /// Exclusive work holds this throughout. It is fair, so nobody starves.
-    queue: tokio::sync::Mutex<()>,
+    queue: FairMutex,
     /// Keeps newcomers out while slots are being collected. Only a hint: the slots do the excluding.
     closing: AtomicBool,
     globals: UnsafeCell<G>,
@@ -45,7 +44,7 @@ unsafe impl<G: Send + Sync, L: Send, S: Send> Sync for Gate<G, L, S> {}
 
 /// The head of the queue: while it exists, nobody else can close the gate.
 pub struct Ticket<'a> {
-    _head: tokio::sync::MutexGuard<'a, ()>,
+    _head: FairGuard<'a>,
 }
 
 impl<G, L, S> Gate<G, L, S> {
@@ -90,7 +89,7 @@ impl<G, L, S> Gate<G, L, S> {
         if ticket.is_none() && self.closing.load(Relaxed) {
             return None;
         }
-        let usual = USUAL_SLOT.get().min(self.slots.len() - 1);
+        let usual = USUAL_SLOT.with(Cell::get).min(self.slots.len() - 1);
         let slot = match (usual..self.slots.len()).chain(0..usual).find(|&slot| self.slots[slot].lock.try_lock()) {
             Some(slot) => slot,
             None => {
@@ -99,7 +98,7 @@ impl<G, L, S> Gate<G, L, S> {
                 usual
             }
         };
-        USUAL_SLOT.set(slot);
+        USUAL_SLOT.with(|usual| usual.set(slot));
         Some(Pass {
             gate: self,
             shards: &self.shards,
@@ -214,7 +213,7 @@ impl<G, L, S> Pass<'_, G, L, S> {
 
     #[inline]
     pub fn prefetch_shard(&self, shard: usize) {
-        memory::prefetch(&self.shards[shard]);
+        prefetch(&self.shards[shard]);
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod journal;
 mod own_deadlines;
 mod position;
 mod present;
+mod primitives;
 mod read;
 mod reclaim;
 mod record;

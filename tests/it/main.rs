@@ -27,6 +27,7 @@ mod hyperloglog;
 mod info;
 mod keys;
 mod limits;
+mod linearizability;
 mod list;
 mod memory;
 mod metrics;
