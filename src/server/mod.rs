@@ -25,6 +25,7 @@ mod watch;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use sd_notify::NotifyState;
@@ -114,7 +115,8 @@ fn serve(mut config: Config, log_level: logging::LevelHandle, daemon: Option<Dae
         engine.log.sync();
         runtime.shutdown_background();
     } else {
-        drop(runtime);
+        // A script that does not count as busy yet may never give its worker back.
+        runtime.shutdown_timeout(Duration::from_secs(2));
     }
     info!("keybell has stopped");
     // The system frees the data faster than we could.

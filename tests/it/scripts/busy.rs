@@ -89,6 +89,17 @@ fn a_script_that_has_written_ends_only_with_the_server_and_leaves_no_trace() {
 }
 
 #[test]
+fn a_shutdown_that_has_nothing_to_save_does_not_wait_for_a_script_that_is_not_busy_yet() {
+    let mut server =
+        Server::keybell(&["--workers", "2", "--save", "", "--appendonly", "no", "--busy-reply-threshold", "0"]);
+    let mut caller = server.client();
+    caller.send(&["EVAL", "redis.log(redis.LOG_WARNING, 'spinning') while true do end", "0"]);
+    wait_until("the script runs", || server.log().contains("spinning"));
+    server.signal("TERM");
+    wait_until("the server ends", || server.process.try_wait().expect("poll").is_some_and(|status| status.success()));
+}
+
+#[test]
 fn a_library_that_loads_for_ever_is_refused() {
     let reply = Server::keybell(FLAGS).client().call(&["FUNCTION", "LOAD", "#!lua name=l\nwhile true do end"]);
     assert_eq!(reply.text(), "ERR Error registering functions: ERR FUNCTION LOAD timeout");
