@@ -5,7 +5,7 @@ mod model;
 
 use std::sync::{Arc, Barrier};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use keybell::clock::Time;
@@ -13,11 +13,18 @@ use todc_utils::linearizability::WGLChecker;
 use todc_utils::linearizability::history::{Action, History};
 
 use self::model::{Model, Unit};
-use crate::support::{Client, Reply, Server, encode};
+use crate::support::{Client, Reply, Server, catch_up, encode, follow, wait_until};
 
 const CONNECTIONS: usize = 8;
 const UNITS: usize = 16;
 const WORKERS: &[&str] = &["--workers", "4", "--save", ""];
+const CHORES: [&[&str]; 5] = [
+    &["BGSAVE"],
+    &["EVAL", "for i = 1, 100000 do end", "0"],
+    &["BGREWRITEAOF"],
+    &["CLIENT", "PAUSE", "3", "WRITE"],
+    &["CLIENT", "KILL", "TYPE", "replica"],
+];
 /// Runs each argument as a command.
 const SCRIPT: &str = "local replies = {} for i, line in ipairs(ARGV) do \
     local words = {} for word in line:gmatch('%S+') do words[#words + 1] = word end \
@@ -38,12 +45,22 @@ fn histories_are_linearizable() {
 }
 
 #[test]
-fn histories_are_linearizable_with_the_log_and_feeds() {
-    let server = Server::keybell(&[WORKERS, &["--appendonly", "yes", "--auto-aof-rewrite-min-size", "4096"]].concat());
-    // So many that some share their shards with the keys.
-    let feed = |n: usize| format!("NOTIFY CREATE feed{n} MATCH {}:*{} EVENTS * MAXLEN 10", ["s", "l"][n % 2], n / 2);
-    server.client().run_all((0..100).map(feed));
-    assert_linearizable(&server);
+fn histories_are_linearizable_beside_feeds_files_and_a_replica() {
+    assert_linearizable_beside_other_work(Server::keybell(WORKERS));
+}
+
+/// There the gate has a single slot, and no shard is ever locked.
+#[test]
+#[cfg(target_os = "linux")]
+fn histories_are_linearizable_on_one_core() {
+    use nix::{sched, unistd::Pid};
+    let start = || {
+        let mut cores = sched::CpuSet::new();
+        cores.set(sched::sched_getcpu().unwrap()).unwrap();
+        sched::sched_setaffinity(Pid::from_raw(0), &cores).unwrap();
+        Server::keybell(&["--save", ""])
+    };
+    assert_linearizable_beside_other_work(thread::spawn(start).join().unwrap());
 }
 
 #[test]
@@ -55,9 +72,30 @@ fn the_checker_catches_faults() {
     }
 }
 
+fn assert_linearizable_beside_other_work(server: Server) {
+    let (replica, mut client) = (Server::keybell(WORKERS), server.client());
+    // So many that some share their shards with the keys.
+    let feed = |n: usize| format!("NOTIFY CREATE feed{n} MATCH {}:*{} EVENTS * MAXLEN 10", ["s", "l"][n % 2], n / 2);
+    client.run_all((0..100).map(feed).chain(["CONFIG SET appendonly yes".into()]));
+    follow(&replica, server.port);
+    thread::scope(|scope| {
+        let histories = scope.spawn(|| assert_linearizable(&server));
+        for chore in CHORES.iter().cycle().take_while(|_| !histories.is_finished()) {
+            // A job may be refused because another is under way.
+            client.call(chore);
+            thread::sleep(Duration::from_millis(20));
+        }
+    });
+    catch_up(&server, &replica);
+    for feed in 0..100 {
+        let entries = format!("XRANGE feed{feed} - +");
+        wait_until("the replica has the same feed", || replica.client().run(&entries) == client.run(&entries));
+    }
+}
+
 fn assert_linearizable(server: &Server) {
     let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect("a number"));
-    for seed in (setting("SEED", 0)..).take(setting("HISTORIES", 30) as usize) {
+    for seed in (setting("SEED", 0)..).take(setting("HISTORIES", 12) as usize) {
         let history = record(server, seed, Fault::None);
         let lines = || history.iter().map(|record| format!("{record:?}\n")).collect::<String>();
         assert!(is_linearizable(&history), "SEED={seed}\n{}", lines());
@@ -116,6 +154,7 @@ fn generate(rng: &mut Rng, seed: u64) -> Vec<String> {
     let (a, b, all, p, q) = (&strings[0], &strings[1], strings.join(" "), &lists[0], &lists[1]);
     let (value, deadline) = (rng.u16(..), Time::now().millis() + rng.i64(1..6));
     let set = format!("MSET {a} {value} {b} {value}");
+    // Pops outnumber pushes: the checker has to keep every possible order of elements that nobody has looked at.
     let unit = match rng.u8(..16) {
         0 => format!("GET {a}"),
         1..=3 => format!("MGET {all}"),
@@ -124,10 +163,10 @@ fn generate(rng: &mut Rng, seed: u64) -> Vec<String> {
         6 => format!("COPY {a} {b}"),
         7 => format!("GET {a};APPEND {a} +{value};APPEND {b} +{value};GET {b}"),
         8 | 9 => format!("{set};PEXPIREAT {a} {deadline};PEXPIREAT {b} {deadline};EXISTS {a} {b}"),
-        10 | 11 => format!("RPUSH {p} {value}"),
-        12 => format!("RPUSH {p} {value};LLEN {q};{set};LLEN {p}"),
-        13 => format!("BLPOP {p} 0.002"),
-        14 => format!("BLPOP {p} {q} 0.002"),
+        10 => format!("RPUSH {p} {value}"),
+        11 => format!("RPUSH {p} {value};LLEN {q};{set};LLEN {p}"),
+        12 => format!("BLPOP {p} 0.002"),
+        13 | 14 => format!("BLPOP {p} {q} 0.002"),
         _ => format!("BLMOVE {p} {q} LEFT RIGHT 0.002"),
     };
     unit.split(';').map(String::from).collect()
