@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use arrayvec::ArrayVec;
+
 /// Scripts can make up error codes, so only this many are told apart.
 const MAX_ERROR_CODES: usize = 128;
+const MAX_ERROR_CODE_LEN: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Stats {
@@ -89,7 +92,10 @@ impl Stats {
 
     pub fn count_error(&mut self, text: &[u8]) {
         self.error_replies += 1;
-        self.add_errors(text.split(|&byte| byte == b' ').next().unwrap_or(text), 1);
+        // A script chooses its own codes, and they become names in INFO and labels of metrics.
+        let code = text.iter().take(MAX_ERROR_CODE_LEN).take_while(|&&byte| byte != b' ');
+        let plain = |&byte: &u8| if byte.is_ascii_graphic() && !b"#:".contains(&byte) { byte } else { b'_' };
+        self.add_errors(&code.map(plain).collect::<ArrayVec<_, MAX_ERROR_CODE_LEN>>(), 1);
     }
 
     pub fn add(&mut self, other: &Stats) {

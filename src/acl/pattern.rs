@@ -15,6 +15,8 @@ impl Pattern {
     pub fn new(text: &[u8]) -> Result<Pattern, Fault> {
         if !is_one_word(text) {
             return Err(Fault::Syntax);
+        } else if glob::is_too_costly(text) {
+            return Err(Fault::CostlyPattern);
         }
         let (prefix, rest) = glob::literal_prefix(text, usize::MAX);
         Ok(Pattern { text: text.into(), prefix: (rest == b"*").then(|| prefix[..].into()) })

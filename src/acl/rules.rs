@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 
 use crate::config::Config;
-use crate::text::is_space;
+use crate::text::{glob, is_space};
+
+/// Of passwords or first arguments, each of which is compared with all the others.
+pub(super) const MAX_LISTED: usize = 1024;
 
 /// The commands and categories that rules may name. A command is known by its number.
 pub trait Vocabulary {
@@ -40,6 +43,8 @@ pub enum Fault {
     BadHash,
     ArgumentOfSubcommand,
     UnclosedSelector,
+    CostlyPattern,
+    TooMany,
 }
 
 impl Fault {
@@ -61,6 +66,8 @@ impl Fault {
             }
             Fault::ArgumentOfSubcommand => "Allowing first-arg of a subcommand is not supported",
             Fault::UnclosedSelector => "Unmatched parenthesis in acl selector",
+            Fault::CostlyPattern => glob::TOO_COSTLY,
+            Fault::TooMany => "A user may have at most 1024 passwords, and a selector as many first arguments",
         }
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::pattern::Pattern;
-use super::rules::is_one_word;
+use super::rules::{MAX_LISTED, is_one_word};
 use super::{Dialect, Fault, Named, Vocabulary};
 
 bitflags::bitflags! {
@@ -155,7 +155,7 @@ impl Commands {
         if !self.first_arguments.contains(&exception) {
             self.first_arguments.push(exception);
         }
-        Ok(())
+        if self.first_arguments.len() > MAX_LISTED { Err(Fault::TooMany) } else { Ok(()) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
-use super::rules::{is_one_word, join_selectors};
+use super::rules::{MAX_LISTED, is_one_word, join_selectors};
 use super::{Dialect, Fault, RuleError, Selector};
 use crate::text::words;
 
@@ -97,8 +97,8 @@ impl User {
             b"resetpass" => (self.takes_any_password, self.passwords) = (false, Vec::new()),
             b"clearselectors" => self.selectors.truncate(1),
             b"reset" => *self = User::new(&self.name, dialect),
-            [b'>', ..] => self.add_password(hash(&rule[1..])),
-            [b'#', ..] => self.add_password(parse_hash(&rule[1..])?),
+            [b'>', ..] => self.add_password(hash(&rule[1..]))?,
+            [b'#', ..] => self.add_password(parse_hash(&rule[1..])?)?,
             [b'<', ..] => self.remove_password(hash(&rule[1..]))?,
             [b'!', ..] => self.remove_password(parse_hash(&rule[1..])?)?,
             [b'(', .., b')'] => {
@@ -113,11 +113,12 @@ impl User {
         Ok(())
     }
 
-    fn add_password(&mut self, hash: Hash) {
+    fn add_password(&mut self, hash: Hash) -> Result<(), Fault> {
         self.takes_any_password = false;
         if !self.passwords.contains(&hash) {
             self.passwords.push(hash);
         }
+        if self.passwords.len() > MAX_LISTED { Err(Fault::TooMany) } else { Ok(()) }
     }
 
     fn remove_password(&mut self, hash: Hash) -> Result<(), Fault> {

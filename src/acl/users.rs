@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{DEFAULT_USER, Dialect, Fault, RuleError, User};
+use super::{DEFAULT_USER, Dialect, Fault, RuleError, Selector, User};
 use crate::config::{self, Config};
 use crate::text::is_space;
 
@@ -21,11 +21,19 @@ impl Users {
     }
 
     /// Those of the ACL file, or else of the `user` directives.
-    pub fn load(config: &Config, dialect: Dialect) -> Result<Users> {
+    ///
+    /// A file that is empty or cut short leaves the default user open, so it may not replace users who `are_guarded`.
+    pub fn load(config: &Config, dialect: Dialect, are_guarded: bool) -> Result<Users> {
         let mut users = Users(BTreeMap::new());
         if let Some(path) = Users::file(config) {
             ensure!(config.user.is_empty(), "users come from either `user` directives or an `aclfile`, not both");
             users.read_file(&path, dialect)?;
+            if users.get(DEFAULT_USER).is_none() && config.requirepass.is_empty() {
+                let remedy =
+                    "so anybody could do anything with no password. Add a line for it, such as `user default off`";
+                ensure!(!are_guarded, "{} does not define the default user, {remedy}", path.display());
+                tracing::warn!(?path, "The ACL file does not define the default user, {remedy}");
+            }
         }
         for definition in &config.user {
             let name = definition.first().map_or(&[][..], Vec::as_slice).escape_ascii();
@@ -44,6 +52,14 @@ impl Users {
 
     pub fn default_user(&self) -> &Arc<User> {
         &self.0[DEFAULT_USER]
+    }
+
+    /// Whether a client that has not logged in is kept from anything.
+    pub fn are_guarded(&self) -> bool {
+        let default = self.default_user();
+        !(default.is_enabled
+            && default.takes_any_password
+            && default.selectors().iter().any(Selector::allows_everything))
     }
 
     /// In the order of their names.

@@ -166,7 +166,8 @@ fn log(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> 
 
 fn load(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     let path = Users::file(context.db.config()).ok_or(NO_FILE)?;
-    let loaded = Users::load(context.db.config(), context.engine.dialect());
+    let are_guarded = context.engine.acl.users().are_guarded();
+    let loaded = Users::load(context.db.config(), context.engine.dialect(), are_guarded);
     let loaded = loaded.map_err(|error| format!("ERR {error:#}. The users are as they were"))?;
     context.change_users(|users| *users = loaded);
     info!(?path, "ACL LOAD replaced the users");

@@ -6,6 +6,7 @@ use super::prelude::*;
 use super::shared::scan::{ScanOptions, Scanned, parse_cursor, reply_cursor, selects};
 use crate::collections::entry::Entry;
 use crate::protocol::Words;
+use crate::protocol::check_pattern;
 
 const RENAMED: KeySpec = key_at(1, RW | ACCESS | DELETE);
 
@@ -143,7 +144,7 @@ pub fn arrive(db: &mut Db, key: Key, entry: Entry, report: impl FnOnce(&mut Db))
 }
 
 fn keys(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let pattern = args.bytes()?;
+    let pattern = check_pattern(args.bytes()?)?;
     let names =
         db.entries().filter(|entry| !is_overdue(db, entry)).map(Entry::key).filter(|name| selects(pattern, name));
     reply.counted(Reply::array, |reply| names.inspect(|name| reply.bulk(name)).count());

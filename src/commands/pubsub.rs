@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::engine::Session;
+use crate::protocol::check_pattern;
 use crate::pubsub::TopicKind::{self, Channel, Pattern, ShardChannel};
 use crate::text::glob;
 
@@ -49,6 +50,9 @@ pub const FAMILY: Family = Family { group: "pubsub", categories: 0, rows: &[
 
 fn subscribe(kind: TopicKind, context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let Context { db, session, .. } = context;
+    if kind == Pattern {
+        args.rest().iter().try_for_each(|pattern| check_pattern(pattern).map(drop))?;
+    }
     for name in args {
         session.subscriptions[kind as usize].insert(name.into());
         db.hub_mut().subscribe(kind, name, session.client.id, &session.client.mailbox);
@@ -102,7 +106,7 @@ fn publish(kind: TopicKind, db: &mut Db, args: &mut Args, reply: &mut Reply) -> 
 }
 
 fn channels(kind: TopicKind, db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
-    let pattern = args.next();
+    let pattern = args.next().map(check_pattern).transpose()?;
     args.finish().map_err(|_| args.bad_subcommand_syntax())?;
     let matches = |name: &&[u8]| pattern.is_none_or(|pattern| glob::matches(pattern, name));
     reply.bulks(db.hub().names(kind).filter(matches).collect::<Vec<_>>());

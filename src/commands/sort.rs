@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::prelude::*;
 use crate::collections::value::Kind;
 use crate::collections::{hash::Hash, list::List, set::Set, sorted_set::SortedSet, string::Str};
-use crate::protocol::Keyword;
+use crate::protocol::{Allowance, Keyword};
 use crate::text::number::parse_float;
 
 const SOURCE: KeySpec = key_at(1, RO | ACCESS);
@@ -124,12 +124,18 @@ fn run(db: &mut Db, key: Key, mut options: Options, reply: &mut Reply) -> Result
     if options.gets.is_empty() {
         options.gets.push(Pattern::Element);
     }
+    let mut allowance = if db.is_replaying() { Allowance::UNLIMITED } else { Allowance::beside(0) };
+    allowance.spend((options.gets.len() - 1).saturating_mul(size_of_val(&*elements)))?;
     let mut results = Vec::new();
     for element in elements {
-        results.extend(options.gets.iter().map(|pattern| match pattern {
-            Pattern::Element => Some(element),
-            _ => pattern.look_up(db, element).map(|value| &*arena.alloc_slice_copy(value)),
-        }));
+        for pattern in &options.gets {
+            let result = match pattern {
+                Pattern::Element => Some(element),
+                _ => pattern.look_up(db, element).map(|value| &*arena.alloc_slice_copy(value)),
+            };
+            allowance.spend(result.map_or(0, <[u8]>::len))?;
+            results.push(result);
+        }
     }
     match options.store {
         None => {

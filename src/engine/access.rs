@@ -52,7 +52,9 @@ impl<'a> Attempt<'a> {
             let access = access_for(spec.usage_in(words));
             for position in spec.positions(words) {
                 require(selector.allows_key(words[position], access), Reason::Key, position)?;
-                if (db.has_feeds() || row.feeds_from.is_some()) && !self.may_use_feed(words[position], selector, db) {
+                if (db.has_or_had_feeds() || row.feeds_from.is_some())
+                    && !self.may_use_feed(words[position], selector, db)
+                {
                     return Err(Denial { reason: Reason::Key, position, is_for_feed: true });
                 }
             }
@@ -66,10 +68,11 @@ impl<'a> Attempt<'a> {
         (1..end).try_for_each(|at| require(selector.allows_channel(words[at], are_patterns), Reason::Channel, at))
     }
 
-    /// A feed holds the values of all that its rule matches. That goes for the rule at `key`, and for one being set.
+    /// A feed holds the values of all that its rule matches. That goes for each rule that has written to `key`, and
+    /// for one being set.
     fn may_use_feed(self, key: &[u8], selector: &Selector, db: &Db) -> bool {
         let new = self.command.row.feeds_from.and_then(|pattern| pattern(self.words));
-        db.feed_pattern(Key::new(key)).into_iter().chain(new.as_deref()).all(|pattern| selector.reads_all(pattern))
+        db.feed_patterns(Key::new(key)).chain(new.as_deref()).all(|pattern| selector.reads_all(pattern))
     }
 
     /// The denial in words. They name the key or channel only if `in_full`.
@@ -126,6 +129,13 @@ impl Context<'_, '_> {
 
     #[inline(never)]
     fn check_rights(&mut self, attempt: Attempt, scope: Scope) -> Result<()> {
+        attempt.check(&self.session.login.user, &self.db).or_else(|_| self.check_again(attempt, scope))
+    }
+
+    /// What stood in the way may be a feed's former rule, whose entries have gone since.
+    #[cold]
+    fn check_again(&mut self, attempt: Attempt, scope: Scope) -> Result<()> {
+        attempt.command.keys(attempt.words, |key| self.db.review_former_rules(key));
         attempt.check(&self.session.login.user, &self.db).map_err(|denial| self.deny(attempt, denial, scope))
     }
 

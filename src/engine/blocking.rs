@@ -82,7 +82,7 @@ impl Engine {
         let is_refused = permission.is_err();
         let outcome = permission.and_then(|()| handler(db, &mut Args::new(&words, command.name_words), &mut reply));
         db.end_command(&words);
-        if let Err(error) = outcome {
+        if let Err(error) = reply.conclude(outcome) {
             reply = Reply::new(waiter.protocol);
             reply.error(error.text());
             db.stats().count_error(error.text());

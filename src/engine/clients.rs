@@ -183,6 +183,10 @@ impl Clients {
         self.by_id.lock().get(&id).cloned()
     }
 
+    pub fn count(&self) -> usize {
+        self.by_id.lock().len()
+    }
+
     /// In the order that they connected.
     pub fn all(&self) -> Vec<Arc<Client>> {
         self.by_id.lock().values().cloned().collect()

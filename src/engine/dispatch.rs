@@ -81,7 +81,7 @@ impl Context<'_, '_> {
             Handler::Container => unreachable!("a container's arity asks for a subcommand"),
         };
         self.db.end_command(words);
-        if let Err(error) = outcome {
+        if let Err(error) = reply.conclude(outcome) {
             if error == Error::NeedsGate {
                 return Err(error);
             }

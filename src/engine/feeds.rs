@@ -1,15 +1,16 @@
 //! Where feeds meet the engine: their rules in the configuration and the stored data, and the commands they refuse.
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use tracing::warn;
 
 use super::row::{OW, RO, WRITE, category};
 use super::{Command, state};
+use crate::collections::stream::Id;
 use crate::config::Config;
-use crate::keyspace::{Db, Key, Rule};
+use crate::keyspace::{Db, FormerRule, Key, Rule};
 use crate::protocol::{Args, Error, Result};
 use crate::text::number::parse_int;
-use crate::text::words;
+use crate::text::words::{self, quote};
 
 /// The part of the stored state.
 pub(super) const RULES: &str = "feeds";
@@ -56,20 +57,31 @@ pub fn create_configured(db: &mut Db) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A line for each rule: its count of drops, then its directive's arguments.
+/// A line for each rule: its count of drops, then its directive's arguments. Then one for each former rule.
 pub(super) fn save(db: &Db) -> Option<Vec<u8>> {
-    let lines: String = db.feed_statuses().map(|feed| format!("{} {}\n", feed.dropped, feed.rule)).collect();
+    let former = db.former_rules().iter().map(|FormerRule { database, stream, pattern, last_id, .. }| {
+        format!("former {} {} {database} {} MATCH {}\n", last_id.ms, last_id.seq, quote(stream), quote(pattern))
+    });
+    let lines: String =
+        db.feed_statuses().map(|feed| format!("{} {}\n", feed.dropped, feed.rule)).chain(former).collect();
     (!lines.is_empty()).then(|| lines.into())
 }
 
 pub(super) fn restore(db: &mut Db, lines: &[u8]) -> anyhow::Result<()> {
-    let read = |line| {
-        let words = words::split(line).context("unbalanced quotes")?;
-        let (dropped, rule) = words.split_first().context("a rule is missing")?;
-        Ok((parse(rule, db.config())?, str::from_utf8(dropped)?.parse()?))
-    };
-    let rules = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(read);
-    db.restore_feeds(rules.collect::<anyhow::Result<_>>()?);
+    let number = |word: &[u8]| anyhow::Ok(str::from_utf8(word)?.parse::<u64>()?);
+    let (mut rules, mut former) = (Vec::new(), Vec::new());
+    for line in lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+        match &words::split(line).context("unbalanced quotes")?[..] {
+            [mark, ms, seq, rule @ ..] if mark == b"former" => {
+                let (rule, last_id) = (parse(rule, db.config())?, Id { ms: number(ms)?, seq: number(seq)? });
+                former.push(FormerRule::new(rule.database, &rule.stream, &rule.pattern, last_id));
+            }
+            [dropped, rule @ ..] => rules.push((parse(rule, db.config())?, number(dropped)?)),
+            [] => bail!("a rule is missing"),
+        }
+    }
+    db.restore_feeds(rules);
+    db.restore_former_rules(former);
     Ok(())
 }
 

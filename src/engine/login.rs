@@ -74,7 +74,7 @@ impl Engine {
 
     /// Reads the users that the settings give, before any client is served.
     pub fn load_users(&self) -> anyhow::Result<()> {
-        let loaded = Users::load(&self.config(), self.dialect())?;
+        let loaded = Users::load(&self.config(), self.dialect(), false)?;
         let password = &self.config().requirepass;
         let default = loaded.default_user();
         if !password.is_empty() && (default.takes_any_password || !User::admits(Some(default), password)) {

@@ -3,6 +3,8 @@
 
 use std::borrow::Cow;
 
+use crate::text::glob;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +62,12 @@ impl From<String> for Error {
     fn from(text: String) -> Error {
         Error::Reply(text.into_bytes().into())
     }
+}
+
+/// Refuses a client's glob if matching it could hold up the server.
+#[inline]
+pub fn check_pattern(pattern: &[u8]) -> Result<&[u8]> {
+    if glob::is_too_costly(pattern) { Err(format!("ERR {}", glob::TOO_COSTLY).into()) } else { Ok(pattern) }
 }
 
 /// What an error quotes of a client's word. Redis formats errors from C strings, which end at a zero byte.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use triomphe::Arc;
 
-use super::Output;
+use super::{Allowance, Output, Result};
 use crate::collections::string::Str;
 use crate::text::number::FloatText;
 
@@ -18,6 +18,8 @@ pub enum Protocol {
 pub struct Reply {
     pub output: Output,
     pub protocol: Protocol,
+    /// Strings have been left out, so the reply under way must be taken back.
+    is_too_large: bool,
 }
 
 /// A place in the output. It is valid until the output is next sent.
@@ -26,7 +28,7 @@ pub struct Mark((usize, usize));
 
 impl Reply {
     pub fn new(protocol: Protocol) -> Reply {
-        Reply { output: Output::default(), protocol }
+        Reply { protocol, ..Reply::default() }
     }
 
     /// For the few replies whose shape, and not only whose types, differs between the protocols.
@@ -87,7 +89,32 @@ impl Reply {
 
     #[inline]
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
-        encode_bulk(&mut self.output.own, bytes.as_ref());
+        let bytes = bytes.as_ref();
+        let len = self.output.own.len() + bytes.len();
+        if len <= Allowance::LEAST || self.may_grow_to(len) {
+            encode_bulk(&mut self.output.own, bytes);
+        }
+    }
+
+    #[cold]
+    fn may_grow_to(&mut self, len: usize) -> bool {
+        self.is_too_large = self.is_too_large || Allowance::beside(self.output.own.capacity()).spend(len).is_err();
+        !self.is_too_large
+    }
+
+    #[inline]
+    pub fn is_too_large(&self) -> bool {
+        self.is_too_large
+    }
+
+    /// Makes a handler's outcome an error if its reply has outgrown the [`Allowance`].
+    #[inline(always)]
+    pub fn conclude(&mut self, outcome: Result<()>) -> Result<()> {
+        if self.is_too_large {
+            self.is_too_large = false;
+            return Err(Allowance::EXCEEDED);
+        }
+        outcome
     }
 
     #[inline]

@@ -67,8 +67,14 @@ impl Courier {
     /// Posts what is meant for one client alone, in its protocol.
     pub fn push(&mut self, mailbox: &Arc<Mailbox>, logged_to: u64, write: impl FnOnce(&mut Reply)) {
         let must_wake = mailbox.post(logged_to, |contents| {
-            let mut reply = Reply { output: std::mem::take(&mut contents.output), protocol: contents.protocol };
+            let mut reply = Reply::new(contents.protocol);
+            reply.output = std::mem::take(&mut contents.output);
             write(&mut reply);
+            if reply.is_too_large() {
+                // Nothing has been sent from here, and half a message must never be.
+                reply.output = Default::default();
+                mailbox.close();
+            }
             contents.output = reply.output;
         });
         if must_wake {

@@ -122,6 +122,7 @@ impl<'r> Writer<'r> {
     }
 
     fn table(&mut self, stack: &mut Stack, table: usize, depth: usize) -> Result<()> {
+        stack.step()?;
         let len = match stack.as_sequence(table) {
             Some(sequence) if sequence.len == sequence.highest => sequence.len,
             _ if self.record(stack, table, depth)? => return Ok(()),

@@ -219,6 +219,14 @@ impl<'call> Stack<'call> {
         self.shared.scratch.borrow_mut()
     }
 
+    /// Counts a step of long work in Rust as Luau counts its own, so that others hear BUSY and can kill the script.
+    #[inline]
+    pub fn step(&self) -> crate::protocol::Result<()> {
+        let countdown = COUNTDOWN.get().checked_sub(1);
+        COUNTDOWN.set(countdown.map_or_else(|| self.host().poll().map(|()| POLL_INTERVAL), Ok)?);
+        Ok(())
+    }
+
     pub fn meter(&self) -> &'call Meter {
         &self.shared.meter
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{debug, warn};
 
+use super::metrics;
 use crate::config::{Config, OutputLimit};
 use crate::engine::{Engine, Modes};
 
@@ -74,8 +75,9 @@ fn lasted(since: &mut Option<Instant>, seconds: u64, now: Instant) -> bool {
 
 /// Raises the process's limit on descriptors to fit `maxclients`, or else lowers `maxclients`.
 pub fn make_room_for_clients(config: &mut Config) {
+    let own = OWN_DESCRIPTORS + if config.metrics_port == 0 { 0 } else { metrics::MAX_EXCHANGES as u64 };
     match rlimit::increase_nofile_limit(u64::MAX) {
-        Ok(limit) => config.client_capacity = limit.saturating_sub(OWN_DESCRIPTORS).max(1) as usize,
+        Ok(limit) => config.client_capacity = limit.saturating_sub(own).max(1) as usize,
         Err(error) => warn!(%error, "Cannot raise the limit on open files"),
     }
     if config.maxclients > config.client_capacity {

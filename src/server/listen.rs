@@ -188,6 +188,10 @@ impl Listener {
                 })
                 .await;
                 admit(stream, peer);
+                // Whoever is turned away, or gives way, frees a descriptor only when its task has run.
+                if endpoint.service != Service::Plain || engine.clients.count() >= engine.config().maxclients {
+                    tokio::task::yield_now().await;
+                }
             }
         });
         Ok(Listener { endpoint, socket, task: task.abort_handle() })

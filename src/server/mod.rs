@@ -17,6 +17,7 @@ mod release;
 mod replication;
 mod service;
 mod sockets;
+mod strangers;
 mod timers;
 mod tls;
 mod tools;

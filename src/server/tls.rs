@@ -1,6 +1,5 @@
 //! The TLS port's handshakes, and the stream that they lead to.
 
-use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,12 +9,12 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Handle, Runtime};
-use tokio::task::AbortHandle;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tracing::debug;
 
 use super::connection;
+use super::strangers::Strangers;
 use crate::config::common_name;
 use crate::engine::{Engine, Peer};
 
@@ -25,8 +24,7 @@ const FEWEST_PENDING: usize = 1024;
 /// A handshake's signatures take as long as thousands of commands, so handshakes have threads of their own.
 pub struct Handshakes {
     threads: Option<Runtime>,
-    /// From the oldest that may be unfinished.
-    pending: VecDeque<AbortHandle>,
+    pending: Strangers,
 }
 
 impl Handshakes {
@@ -34,7 +32,7 @@ impl Handshakes {
         let count = Handle::current().metrics().num_workers().div_ceil(2);
         let threads =
             runtime::Builder::new_multi_thread().worker_threads(count).thread_name("tls").enable_time().build()?;
-        Ok(Handshakes { threads: Some(threads), pending: VecDeque::new() })
+        Ok(Handshakes { threads: Some(threads), pending: Strangers::new() })
     }
 
     /// Shakes hands, and then serves the client on the caller's runtime.
@@ -44,11 +42,8 @@ impl Handshakes {
         else {
             return;
         };
-        // The oldest gives way, so stalled handshakes can neither pile up nor keep a new client out.
-        let most = config.maxclients.max(FEWEST_PENDING).min(config.client_capacity / 2 + 1);
-        while self.pending.front().is_some_and(|oldest| oldest.is_finished() || self.pending.len() >= most) {
-            self.pending.pop_front().inspect(|oldest| oldest.abort());
-        }
+        let spare_descriptors = config.client_capacity.saturating_sub(engine.clients.count());
+        let most = config.maxclients.max(FEWEST_PENDING).min(spare_descriptors / 2 + 2);
         let names_user = config.tls_auth_clients_user == "CN";
         let handshake = threads.spawn(async move {
             let handshake = tokio::time::timeout(PATIENCE, TlsAcceptor::from(tls).accept(stream));
@@ -61,7 +56,7 @@ impl Handshakes {
                 Err(error) => debug!(client = peer.address, %error, "A TLS handshake failed"),
             }
         });
-        self.pending.push_back(handshake.abort_handle());
+        self.pending.admit(handshake.abort_handle(), most);
     }
 }
 

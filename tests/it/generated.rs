@@ -8,3 +8,13 @@ pub mod grammar;
 pub mod step;
 #[path = "../interop/generated/unspecified.rs"]
 pub mod unspecified;
+
+/// All the families, three at a time.
+pub const FAMILIES: [[&str; 3]; 6] = [
+    ["string", "keys", "bitmap"],
+    ["list", "set", "sort"],
+    ["sorted_set", "geo", "hyperloglog"],
+    ["hash", "hash_expiry", "transaction"],
+    ["stream", "blocking", "object"],
+    ["script", "transaction", "keys"],
+];

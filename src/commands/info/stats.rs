@@ -81,7 +81,7 @@ pub fn latencystats(report: &mut Report, Sources { engine, db, stats, .. }: &mut
 
 pub fn errorstats(report: &mut Report, Sources { stats, .. }: &mut Sources) {
     for (code, count) in &stats.errors_by_code {
-        let code = String::from_utf8_lossy(code).replace(['#', ':'], "_");
+        let code = String::from_utf8_lossy(code);
         report.add(format_args!("errorstat_{code}"), Value::group([("count", *count)]));
     }
 }

@@ -6,6 +6,7 @@ use crate::clock::Time;
 use crate::commands::prelude::*;
 use crate::engine::{Engine, Invocation};
 use crate::keyspace::discard;
+use crate::protocol::check_pattern;
 use crate::rdb::payload;
 use crate::script::{Call, Functions, Host, Kind, Library, Policy, read_metadata};
 use crate::text::glob;
@@ -135,8 +136,9 @@ pub fn list(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result
             _ => return Err(Error::join(&[b"ERR Unknown argument ", option.as_sent])),
         }
     }
+    let pattern = check_pattern(pattern.unwrap_or(b"*"))?;
     let functions = context.engine.scripts.functions(context.db.config());
-    let is_wanted = |library: &&Library| glob::matches_ignore_case(pattern.unwrap_or(b"*"), library.name.as_bytes());
+    let is_wanted = |library: &&Library| glob::matches_ignore_case(pattern, library.name.as_bytes());
     reply.counted(Reply::array, |reply| {
         functions.libraries().filter(is_wanted).map(|library| describe(library, with_code, reply)).count()
     });

@@ -1,6 +1,6 @@
 //! The arguments and the paging that SCAN shares with the commands that scan one collection.
 
-use crate::protocol::{Args, Error, Reply, Result};
+use crate::protocol::{Args, Error, Reply, Result, check_pattern};
 use crate::text::{glob, is_space};
 
 const INVALID_CURSOR: Error = Error::new("ERR invalid cursor");
@@ -26,7 +26,7 @@ impl<'a> ScanOptions<'a> {
         let mut options = ScanOptions { pattern: b"*", count: 10, type_name: None, with_values: true };
         while let Some(option) = args.keyword() {
             match &*option {
-                b"MATCH" => options.pattern = args.bytes()?,
+                b"MATCH" => options.pattern = check_pattern(args.bytes()?)?,
                 b"COUNT" => {
                     options.count = args.int()?.try_into().ok().filter(|&count| count > 0).ok_or(Error::SYNTAX)?;
                 }

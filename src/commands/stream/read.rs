@@ -153,6 +153,9 @@ fn reply_streams(
                 Ok(false) => reply.rewind(mark),
                 Err(error) => failure = Err(error),
             }
+            if reply.is_too_large() {
+                break;
+            }
         }
         served
     });

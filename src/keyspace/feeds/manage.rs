@@ -11,6 +11,7 @@ use crate::keyspace::{Db, Event, Key, Lookup};
 use crate::protocol::Result;
 
 const MAX_FEEDS: usize = 1024;
+const MAX_FORMER_RULES: usize = 4096;
 
 pub struct FeedStatus<'a> {
     pub rule: &'a Rule,
@@ -32,6 +33,14 @@ impl Db<'_> {
             let old = db.feeds().at(db.index, key).cloned();
             if old.is_none() && db.feeds().all.len() >= MAX_FEEDS {
                 return Err(format!("ERR a server can have at most {MAX_FEEDS} feeds").into());
+            }
+            let is_new_pattern = old.as_ref().is_none_or(|old| old.rule.pattern != rule.pattern);
+            if is_new_pattern && db.former_rules().iter().filter(|it| db.has_entries_of(it)).count() >= MAX_FORMER_RULES
+            {
+                return Err(format!(
+                    "ERR {MAX_FORMER_RULES} dropped or replaced rules still have entries: delete some"
+                )
+                .into());
             }
             let had_stream = db.adopt_stream(key)?;
             if had_stream && old.as_ref().is_some_and(|old| old.rule == rule) {
@@ -98,12 +107,16 @@ impl Db<'_> {
     }
 
     fn set_feed(&mut self, key: Key, feed: Option<Arc<Feed>>) {
+        let is_ending = |old: &&Arc<Feed>| feed.as_ref().is_none_or(|new| new.rule.pattern != old.rule.pattern);
+        let ending = self.feeds().at(self.index, key).filter(is_ending).cloned();
+        let former = self.take_former_rules(ending.as_deref());
         let others = self.feeds().all.iter().filter(|other| other.rule.place() != (self.index, key.bytes));
         let feeds = Feeds::new(others.cloned().chain(feed).collect());
         self.pass.globals_mut().feeds = feeds;
+        self.restore_former_rules(former);
     }
 
-    fn stream_of(&self, feed: &Feed) -> Option<&Stream> {
+    pub(super) fn stream_of(&self, feed: &Feed) -> Option<&Stream> {
         let (_, entry) = self.pass.shard(feed.shard).find(feed.rule.database, feed.key())?;
         crate::keyspace::read::typed(entry).ok()
     }

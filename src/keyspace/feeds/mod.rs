@@ -10,6 +10,7 @@
 mod capture;
 mod deliver;
 mod entry;
+mod former;
 mod manage;
 mod rule;
 mod upkeep;
@@ -20,6 +21,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use smallvec::SmallVec;
 
 pub(super) use self::deliver::Outbox;
+pub use self::former::FormerRule;
 pub use self::manage::FeedStatus;
 pub use self::rule::{Events, Rule};
 use super::gate::SHARDS;
@@ -42,6 +44,7 @@ pub(super) struct Feeds {
     records_fields: bool,
     /// A bit for each shard that holds one of their streams.
     hosts: [u64; SHARDS / 64],
+    former: Vec<FormerRule>,
 }
 
 pub(super) struct Feed {
@@ -141,12 +144,6 @@ impl Db<'_> {
     #[inline]
     pub fn is_feed(&self, key: Key) -> bool {
         self.feeds().at(self.index, key).is_some()
-    }
-
-    /// What the feed matches whose stream is at `key`. This needs no lock.
-    #[inline]
-    pub fn feed_pattern(&self, key: Key) -> Option<&[u8]> {
-        self.feeds().at(self.index, key).map(|feed| &*feed.rule.pattern)
     }
 
     /// Whether a command on `key` must keep a feed's promises. A replay only repeats what has kept them.

@@ -47,6 +47,7 @@ fn write(stack: &mut Stack, at: usize, depth: usize, out: &mut Vec<u8>) -> Resul
 }
 
 fn write_table(stack: &mut Stack, table: usize, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+    stack.step()?;
     let Some(sequence) = stack.as_sequence(table).filter(|sequence| sequence.len == sequence.highest) else {
         _ = encode::write_map_len(out, stack.count_entries(table) as u32);
         return stack.each_entry(table, |stack, key| (key..=key + 1).try_for_each(|at| write(stack, at, depth, out)));

@@ -13,16 +13,17 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use prometheus::TextEncoder;
 use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::strangers::Strangers;
 use crate::commands::info::{self, Report, Section, Value};
 use crate::engine::Engine;
 
-/// Connections beyond these are closed unanswered.
-static PLACES: Semaphore = Semaphore::const_new(256);
+pub const MAX_EXCHANGES: usize = 64;
+static EXCHANGES: Mutex<Strangers> = Mutex::new(Strangers::new());
 /// For a whole exchange.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// For the keyspace, which a long script may hold.
@@ -31,14 +32,14 @@ const LARGEST_REQUEST: usize = 16 * 1024;
 
 /// Answers one request.
 pub fn serve(engine: Arc<Engine>, stream: TcpStream) {
-    let Ok(place) = PLACES.try_acquire() else { return };
-    tokio::spawn(async move {
+    let exchange = tokio::spawn(async move {
         let service = service_fn(async |request| Ok::<_, Infallible>(respond(&engine, request).await));
         let mut http = http1::Builder::new();
         http.keep_alive(false).half_close(true).max_buf_size(LARGEST_REQUEST);
         // A failure concerns only the peer.
-        drop((timeout(PATIENCE, http.serve_connection(TokioIo::new(stream), service)).await, place));
+        drop(timeout(PATIENCE, http.serve_connection(TokioIo::new(stream), service)).await);
     });
+    EXCHANGES.lock().admit(exchange.abort_handle(), MAX_EXCHANGES);
 }
 
 async fn respond(engine: &Engine, request: Request<Incoming>) -> Response<String> {

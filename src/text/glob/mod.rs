@@ -8,12 +8,31 @@
 //! - A pattern with more than 1,000 runs of stars before its last literal, `?` or class matches nothing.
 
 mod index;
+mod long;
 
 pub use self::index::Index;
 
 const MAX_STARS: usize = 1000;
+/// The most bytes from a star to the next one, or to the end. A match's time for each byte of text grows with them.
+const MAX_RUN: usize = 4096;
+/// Past both of these, trying each position could cost more than preparing a better search.
+const SHORT_TEXT: usize = 1024;
+const SHORT_PATTERN: usize = 16;
 
-/// Whether `pattern` matches all of `text`. Takes no more than `pattern.len() * text.len()` steps.
+pub const TOO_COSTLY: &str = "a pattern may have at most 4096 bytes between a * and the next * or its end";
+
+/// Whether a client's pattern must be refused, with [`TOO_COSTLY`].
+#[inline]
+pub fn is_too_costly(pattern: &[u8]) -> bool {
+    let mut run = 0;
+    pattern.len() > MAX_RUN
+        && elements(pattern).skip_while(|&element| element != b"*").any(|element| {
+            run = if element == b"*" { 0 } else { run + element.len() };
+            run > MAX_RUN
+        })
+}
+
+/// Whether `pattern` matches all of `text`.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     if text.is_empty() { pattern.is_empty() } else { matches_rest::<false>(pattern, text) }
 }
@@ -35,13 +54,26 @@ pub fn literal_prefix(mut pattern: &[u8], most: usize) -> (Vec<u8>, &[u8]) {
 
 /// The bytes that every match of `pattern` ends with.
 fn literal_suffix(pattern: &[u8]) -> Vec<u8> {
-    let (mut run, mut rest) = literal_prefix(pattern, usize::MAX);
-    while let [_, later @ ..] = rest {
-        let after_wildcard =
-            if rest[0] == b'[' { search_class::<false>(later.strip_prefix(b"^").unwrap_or(later), 0).1 } else { later };
-        (run, rest) = literal_prefix(after_wildcard, usize::MAX);
+    let mut suffix = Vec::new();
+    for element in elements(pattern) {
+        match literal(element) {
+            Some((byte, _)) => suffix.push(byte),
+            None => suffix.clear(),
+        }
     }
-    run
+    suffix
+}
+
+/// The text of each star, `?`, class and literal.
+fn elements(mut pattern: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let rest = match pattern {
+            [] => return None,
+            [b'[', b'^', class @ ..] | [b'[', class @ ..] => search_class::<false>(class, 0).1,
+            [b'\\', _, rest @ ..] | [_, rest @ ..] => rest,
+        };
+        pattern.split_off(..pattern.len() - rest.len())
+    })
 }
 
 /// For all or the rest of a text that is not empty.
@@ -58,6 +90,8 @@ fn matches_rest<const FOLD: bool>(mut pattern: &[u8], mut text: &[u8]) -> bool {
             stars += 1;
             if pattern.is_empty() || stars > MAX_STARS {
                 return pattern.is_empty();
+            } else if text.len() > SHORT_TEXT && pattern.len() > SHORT_PATTERN {
+                return long::matches_after_star::<FOLD>(pattern, text, stars);
             }
         } else if let Some(rest) = accept::<FOLD>(pattern, *byte) {
             (pattern, text) = (rest, later_text);

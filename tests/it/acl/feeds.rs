@@ -1,5 +1,6 @@
 //! A feed shows the values of the keys that it matches, so it takes the right to read them.
 
+use crate::disk::SimulatedDisk;
 use crate::harness::{Harness, transcript};
 
 #[test]
@@ -66,4 +67,35 @@ fn the_feed_that_counts_is_that_of_the_database_in_which_a_command_runs() {
         b> EXEC                            < [OK -NOPERM…
         "#,
     );
+}
+
+#[test]
+fn entries_need_the_rights_of_the_rule_that_wrote_them_for_as_long_as_they_stay() {
+    for (ending, compacts) in [("NOTIFY DROP feed", false), ("NOTIFY CREATE feed MATCH order:* EVENTS set", true)] {
+        let disk = SimulatedDisk::default();
+        let start = |disk: &SimulatedDisk| {
+            let mut server = Harness::on_disk(disk, 1000, &[]).unwrap();
+            server.transcript("a> ACL SETUSER ann on nopass +@all ~feed ~order:*  < OK\nb> AUTH ann any  < OK");
+            server
+        };
+        let mut server = start(&disk);
+        for command in ["NOTIFY CREATE feed EVENTS set", "MULTI", "SET secret 1", ending, "EXEC", "XADD feed 2000 f v"]
+        {
+            assert!(!server.run("a", command).is_error(), "{command}");
+        }
+        if compacts {
+            server.run("a", "BGREWRITEAOF");
+        }
+        for mut server in [start(&disk.kill()), server] {
+            server.transcript(
+                "
+                b> XRANGE feed - +          < -NOPERM…
+                b> RENAME feed order:1      < -NOPERM…
+                b> NOTIFY CREATE feed MATCH order:1   < -NOPERM…
+                a> XDEL feed 1000-0         < 1
+                b> XRANGE feed - +          < [[2000-0 [f v]]]
+                ",
+            );
+        }
+    }
 }

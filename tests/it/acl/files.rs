@@ -46,7 +46,7 @@ impl Files {
 }
 
 fn users_in(config: &Config) -> Result<Vec<Vec<u8>>, String> {
-    let users = Users::load(config, Dialect::new(&*TABLE, config)).map_err(|error| format!("{error:#}"))?;
+    let users = Users::load(config, Dialect::new(&*TABLE, config), false).map_err(|error| format!("{error:#}"))?;
     Ok(users.iter().map(|user| user.line()).collect())
 }
 
@@ -168,4 +168,18 @@ fn rewrite_leaves_included_users_alone_and_fails_if_they_have_changed() {
         ",
     );
     files.start("redis.conf").transcript("a> ACL USERS  < [ann bob default]");
+}
+
+#[test]
+fn an_emptied_acl_file_cannot_open_the_server() {
+    let files = Files::with(&[("users.acl", "user default on >sesame ~* &* +@all")]);
+    let mut server = files.start("users.acl");
+    server.run("a", "AUTH sesame");
+    for cut_short in ["", "user ann on nopass"] {
+        files.write("users.acl", cut_short);
+        assert!(server.run("a", "ACL LOAD").text().contains("does not define the default user"));
+        server.transcript("b> PING  < -NOAUTH…\nclose b");
+    }
+    files.write("users.acl", "user default on nopass ~* &* +@all");
+    server.transcript("a> ACL LOAD  < OK\nb> PING  < PONG");
 }

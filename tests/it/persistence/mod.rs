@@ -62,6 +62,6 @@ fn without(disk: &SimulatedDisk, part_of_name: &str) -> SimulatedDisk {
 }
 
 /// A setting for long runs, from the environment.
-fn seeds(usual: u64) -> u64 {
+pub fn seeds(usual: u64) -> u64 {
     std::env::var("SEEDS").map_or(usual, |seeds| seeds.parse().expect("a number"))
 }

@@ -5,17 +5,10 @@ use fastrand::Rng;
 use super::{after, seeds, start};
 use crate::contents::{assert_same, exclusive, logged_contents, random_write};
 use crate::disk::SimulatedDisk;
+use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
 use crate::harness::Harness;
 
-const FAMILIES: [[&str; 3]; 6] = [
-    ["string", "keys", "bitmap"],
-    ["list", "set", "sort"],
-    ["sorted_set", "geo", "hyperloglog"],
-    ["hash", "hash_expiry", "transaction"],
-    ["stream", "blocking", "object"],
-    ["script", "transaction", "keys"],
-];
 /// Their streams are keys that the commands name.
 const FEEDS: [&str; 3] = [
     "NOTIFY CREATE k:stream1 EVENTS *,new,overwritten MAXVALUE 200",

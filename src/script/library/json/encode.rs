@@ -45,6 +45,7 @@ impl Encoder<'_> {
         if depth > MAX_DEPTH.min(self.settings[EncodeDepth] as usize) {
             return Err(Fault::Message(format!("Cannot serialise, excessive nesting ({depth})")));
         }
+        stack.step()?;
         let len = self.array_len(stack, table)?;
         let [open, close] = if len.is_some() { *b"[]" } else { *b"{}" };
         self.out.push(open);

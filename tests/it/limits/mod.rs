@@ -1,5 +1,9 @@
 //! Who may connect, and how much a client can make the server hold.
 
+mod costs;
+mod descriptors;
+mod extremes;
+
 use std::io::Write;
 
 use keybell::engine::Peer;
@@ -135,4 +139,14 @@ fn a_monitor_that_does_not_read_is_cut_off() {
         client.call(&["EXISTS", &"x".repeat(1 << 18)]);
         client.figure("client_output_buffer_limit_disconnections") == 1
     });
+}
+
+#[test]
+fn an_error_code_that_a_script_makes_up_is_counted_under_a_short_and_plain_name() {
+    let mut server = Harness::at_ms(1000);
+    for odd in [b"\xff:", b"\xfe#"] {
+        let code = [&odd[..], &[b'X'; 1000]].concat();
+        server.call("a", &[&b"EVAL"[..], b"return {err = ARGV[1]}", b"0", &code]);
+    }
+    assert_eq!(server.run("a", "INFO errorstats").info_field(&format!("errorstat___{}", "X".repeat(62))), "count=2");
 }
