@@ -16,13 +16,15 @@ use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 use tracing::{info, warn};
 
-use super::tls::Handshakes;
+use super::tls::{self, Handshakes};
 use super::{connection, metrics, service, sockets};
 use crate::config::Config;
 use crate::engine::{Engine, Peer};
 
 /// After running out of descriptors, accepting again at once would only spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+/// More than a task accepts before the runtime makes it yield.
+const FEW_DESCRIPTORS: usize = 1024;
 const LONG_LOAD: u64 = 1 << 20;
 
 /// Dropping this removes the Unix socket's file.
@@ -49,6 +51,7 @@ pub fn start(engine: &Arc<Engine>) -> Result<Listeners> {
                 let (stream, _) = accept(|cx| listener.poll_accept(cx)).await;
                 let peer = Peer { fd: stream.as_raw_fd(), ..peer.clone() };
                 tokio::spawn(connection::serve(Arc::clone(&engine), stream, peer));
+                make_room(&engine).await;
             }
         });
     }
@@ -188,10 +191,7 @@ impl Listener {
                 })
                 .await;
                 admit(stream, peer);
-                // Whoever is turned away, or gives way, frees a descriptor only when its task has run.
-                if endpoint.service != Service::Plain || engine.clients.count() >= engine.config().maxclients {
-                    tokio::task::yield_now().await;
-                }
+                make_room(&engine).await;
             }
         });
         Ok(Listener { endpoint, socket, task: task.abort_handle() })
@@ -218,10 +218,21 @@ fn admission(service: Service, engine: Arc<Engine>) -> io::Result<Box<dyn FnMut(
         }
         Service::Metrics => Box::new(move |stream, _| metrics::serve(Arc::clone(&engine), stream)),
         Service::Tls => {
-            let mut handshakes = Handshakes::new()?;
+            let handshakes = Handshakes::new()?;
             Box::new(move |stream, peer| handshakes.start(&engine, stream, peer))
         }
     })
+}
+
+/// Keeps descriptors free for files, between one connection and the next.
+async fn make_room(engine: &Engine) {
+    let config = engine.config();
+    let spare = config.client_capacity.saturating_sub(engine.clients.count());
+    tls::limit_handshakes(config.maxclients, spare);
+    // Whoever is turned away, or gives way, frees a descriptor only when its task has run.
+    if spare < FEW_DESCRIPTORS {
+        tokio::task::yield_now().await;
+    }
 }
 
 async fn accept<T>(mut poll: impl FnMut(&mut task::Context) -> Poll<io::Result<T>>) -> T {

@@ -2,24 +2,29 @@
 
 use std::collections::VecDeque;
 
+use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 /// Their tasks, from the oldest that may be unfinished.
-pub struct Strangers(VecDeque<AbortHandle>);
+pub struct Strangers(Mutex<VecDeque<AbortHandle>>);
 
 impl Strangers {
     pub const fn new() -> Strangers {
-        Strangers(VecDeque::new())
+        Strangers(Mutex::new(VecDeque::new()))
     }
 
-    /// The oldest gives way, so stalled ones can neither use up the descriptors nor keep a new one out.
-    pub fn admit(&mut self, task: AbortHandle, most: usize) {
-        if self.0.len() >= most {
-            self.0.retain(|task| !task.is_finished());
+    pub fn add(&self, task: AbortHandle) {
+        self.0.lock().push_back(task);
+    }
+
+    /// The oldest give way, so stalled ones can neither use up the descriptors nor keep a new one out.
+    pub fn keep_to(&self, most: usize) {
+        let mut tasks = self.0.lock();
+        if tasks.len() > most {
+            tasks.retain(|task| !task.is_finished());
         }
-        while self.0.front().is_some_and(|oldest| oldest.is_finished() || self.0.len() >= most) {
-            self.0.pop_front().inspect(|oldest| oldest.abort());
+        while tasks.front().is_some_and(|oldest| oldest.is_finished() || tasks.len() > most) {
+            tasks.pop_front().inspect(|oldest| oldest.abort());
         }
-        self.0.push_back(task);
     }
 }

@@ -21,10 +21,16 @@ use crate::engine::{Engine, Peer};
 const PATIENCE: Duration = Duration::from_secs(10);
 const FEWEST_PENDING: usize = 1024;
 
+static PENDING: Strangers = Strangers::new();
+
+/// Unfinished handshakes give way as clients of any port take the descriptors.
+pub fn limit_handshakes(maxclients: usize, spare_descriptors: usize) {
+    PENDING.keep_to(maxclients.max(FEWEST_PENDING).min(spare_descriptors / 2 + 2));
+}
+
 /// A handshake's signatures take as long as thousands of commands, so handshakes have threads of their own.
 pub struct Handshakes {
     threads: Option<Runtime>,
-    pending: Strangers,
 }
 
 impl Handshakes {
@@ -32,18 +38,16 @@ impl Handshakes {
         let count = Handle::current().metrics().num_workers().div_ceil(2);
         let threads =
             runtime::Builder::new_multi_thread().worker_threads(count).thread_name("tls").enable_time().build()?;
-        Ok(Handshakes { threads: Some(threads), pending: Strangers::new() })
+        Ok(Handshakes { threads: Some(threads) })
     }
 
     /// Shakes hands, and then serves the client on the caller's runtime.
-    pub fn start(&mut self, engine: &Arc<Engine>, stream: TcpStream, mut peer: Peer) {
+    pub fn start(&self, engine: &Arc<Engine>, stream: TcpStream, mut peer: Peer) {
         let (config, engine, workers) = (engine.config(), Arc::clone(engine), Handle::current());
         let (Some(threads), Some(tls)) = (&self.threads, config.tls.as_ref().and_then(|tls| tls.incoming.clone()))
         else {
             return;
         };
-        let spare_descriptors = config.client_capacity.saturating_sub(engine.clients.count());
-        let most = config.maxclients.max(FEWEST_PENDING).min(spare_descriptors / 2 + 2);
         let names_user = config.tls_auth_clients_user == "CN";
         let handshake = threads.spawn(async move {
             let handshake = tokio::time::timeout(PATIENCE, TlsAcceptor::from(tls).accept(stream));
@@ -56,7 +60,7 @@ impl Handshakes {
                 Err(error) => debug!(client = peer.address, %error, "A TLS handshake failed"),
             }
         });
-        self.pending.admit(handshake.abort_handle(), most);
+        PENDING.add(handshake.abort_handle());
     }
 }
 

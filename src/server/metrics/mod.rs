@@ -13,7 +13,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use parking_lot::Mutex;
 use prometheus::TextEncoder;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -23,7 +22,7 @@ use crate::commands::info::{self, Report, Section, Value};
 use crate::engine::Engine;
 
 pub const MAX_EXCHANGES: usize = 64;
-static EXCHANGES: Mutex<Strangers> = Mutex::new(Strangers::new());
+static EXCHANGES: Strangers = Strangers::new();
 /// For a whole exchange.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// For the keyspace, which a long script may hold.
@@ -39,7 +38,8 @@ pub fn serve(engine: Arc<Engine>, stream: TcpStream) {
         // A failure concerns only the peer.
         drop(timeout(PATIENCE, http.serve_connection(TokioIo::new(stream), service)).await);
     });
-    EXCHANGES.lock().admit(exchange.abort_handle(), MAX_EXCHANGES);
+    EXCHANGES.add(exchange.abort_handle());
+    EXCHANGES.keep_to(MAX_EXCHANGES);
 }
 
 async fn respond(engine: &Engine, request: Request<Incoming>) -> Response<String> {
