@@ -200,11 +200,16 @@ impl Keeper {
             return self.engine.board.update(|status| status.failed_shutdowns += 1);
         };
         let (config, log) = (self.engine.config(), self.engine.log.clone());
+        let must_save = options.save.unwrap_or(!config.save.is_empty());
+        if must_save {
+            // A long script may have the gate. Until it ends, those who could kill it must get their replies.
+            drop(self.engine.enter_alone());
+        }
         log.set_paused(true);
         self.is_shutting_down = true;
         let is_logged =
             !config.appendonly || log.status().is_sound || options.save == Some(false) || self.run(Task::Rewrite);
-        let is_saved = !options.save.unwrap_or(!config.save.is_empty()) || self.run(Task::Save);
+        let is_saved = !must_save || self.run(Task::Save);
         if is_logged && is_saved || options.force {
             log.seal();
             self.engine.stop();

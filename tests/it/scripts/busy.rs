@@ -100,6 +100,17 @@ fn a_shutdown_that_has_nothing_to_save_does_not_wait_for_a_script_that_is_not_bu
 }
 
 #[test]
+fn clients_are_answered_while_a_shutdown_waits_for_a_script() {
+    let mut server = Server::keybell(&[FLAGS, &["--shutdown-on-sigterm", "save"]].concat());
+    let (_caller, mut other) = start(&server, &["EVAL", "while true do end", "0"]);
+    server.signal("TERM");
+    wait_until("the signal has come", || server.log().contains("Received SIGTERM"));
+    (0..50).for_each(|_| assert!(other.run("PING").text().starts_with("BUSY")));
+    other.send(&["SCRIPT", "KILL"]);
+    wait_until("the server ends", || server.process.try_wait().expect("poll").is_some_and(|status| status.success()));
+}
+
+#[test]
 fn a_library_that_loads_for_ever_is_refused() {
     let reply = Server::keybell(FLAGS).client().call(&["FUNCTION", "LOAD", "#!lua name=l\nwhile true do end"]);
     assert_eq!(reply.text(), "ERR Error registering functions: ERR FUNCTION LOAD timeout");
