@@ -137,6 +137,8 @@ fn a_shutdown_waits_for_replicas_and_can_be_aborted() {
     let (mut primary, replica) = (server(&["--shutdown-timeout", "600"]), server(&[]));
     let (cable, mut operator) = (Cable::connect(&primary, &replica), primary.client());
     catch_up(&primary, &replica);
+    // Only a replica that has acknowledged something is waited for.
+    assert_eq!(operator.run("WAIT 1 0"), Reply::Int(1));
     cable.fail_after(0, Fault::Stall);
     operator.run("SET k 1");
     operator.send(&["SHUTDOWN"]);
