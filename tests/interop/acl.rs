@@ -1,4 +1,4 @@
-//! Generated ACL rules and requests, on keybell and on the reference. `SEED` repeats a run, and `COUNT` is the number of
+//! Generated ACL rules and requests, on keybell and on the reference. `SEED` repeats a run, and `USERS` is the number of
 //! users.
 
 use std::env;
@@ -46,7 +46,7 @@ fn generated_rules_mean_what_they_mean_to_the_reference() {
 
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first = number("SEED", fastrand::u64(..1 << 62));
-    for seed in first..first + number("COUNT", 100) {
+    for seed in first..first + number("USERS", 100) {
         let mut rng = Rng::with_seed(seed);
         let mut agree = |words: &[&str]| pair.agree(words, seed);
         agree(&["HELLO", rng.choice(["2", "3"]).unwrap()]);
