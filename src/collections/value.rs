@@ -5,7 +5,7 @@ use std::any::Any;
 use ref_cast::RefCast;
 
 use super::entry::Entry;
-use super::table::Stage;
+use super::table::{Key, Stage};
 use crate::clock::{Millis, NEVER};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub trait Large: Any + Send + Sync {
     }
 
     /// Starts to load what a lookup of `member` will read.
-    fn prefetch(&self, _member: &[u8], _stage: Stage) {}
+    fn prefetch(&self, _member: Key, _stage: Stage) {}
 }
 
 /// The sum of `count` sizes, estimated from the first `samples` of them.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
+
 use super::gate::Pass;
 use super::shard::{Shard, shard_of};
 use super::{Conditions, Globals, Key, Keyspace, Local, Ticket, Wait};
@@ -327,14 +329,23 @@ impl Db<'_> {
                 *probe = segment.map(|segment| segment.probe(key));
             }
             probes[..keys.len()].iter().flatten().for_each(Probe::prefetch_item);
-            for stage in [Stage::Bucket, Stage::Item] {
-                for &(key, member) in members {
-                    if let Some(large) = self.table_if_held(key).and_then(|table| table.get(key)?.boxed()) {
-                        large.prefetch(member, stage);
-                    }
-                }
+            if !members.is_empty() {
+                self.prefetch_members(members);
             }
             self.pass.unlock();
+        }
+    }
+
+    fn prefetch_members(&self, members: &[(Key, &[u8])]) {
+        let mut wanted = ArrayVec::<_, PREFETCH_AT_ONCE>::new();
+        for run in members[..members.len().min(PREFETCH_AT_ONCE)].chunk_by(|a, b| a.0.has_hash_of(b.0)) {
+            let key = run[0].0;
+            if let Some(large) = self.table_if_held(key).and_then(|table| table.get(key)?.boxed()) {
+                wanted.extend(run.iter().map(|&(_, member)| (large, Key::new(member))));
+            }
+        }
+        for stage in [Stage::Segment, Stage::Bucket, Stage::Item] {
+            wanted.iter().for_each(|&(large, member)| large.prefetch(member, stage));
         }
     }
 

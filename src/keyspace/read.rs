@@ -3,7 +3,7 @@
 use super::shard::shard_of;
 use super::{Db, Event, Key};
 use crate::collections::entry::Entry;
-use crate::collections::table::{Item, Slot};
+use crate::collections::table::{Item, KeyHash, Slot};
 use crate::collections::value::Value;
 use crate::protocol::{Error, Result};
 
@@ -36,8 +36,15 @@ impl Db<'_> {
     }
 
     /// An entry of any type.
-    #[inline(never)]
+    #[inline(always)]
     pub fn entry(&mut self, key: Key, lookup: Lookup) -> Option<&Entry> {
+        let (bytes, hash) = key.split();
+        self.entry_by_parts(bytes, hash, lookup)
+    }
+
+    #[inline(never)]
+    fn entry_by_parts(&mut self, bytes: &[u8], hash: KeyHash, lookup: Lookup) -> Option<&Entry> {
+        let key = Key::join(bytes, hash);
         let slot = self.look_up(key, lookup)?;
         Some(self.at(key, slot))
     }
@@ -53,9 +60,15 @@ impl Db<'_> {
         self.pass.shard(shard_of(key)).find(self.index, key).map(|(_, entry)| entry)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn locate(&mut self, key: Key, lookup: Lookup) -> Option<Slot> {
-        self.look_up(key, lookup)
+        let (bytes, hash) = key.split();
+        self.locate_by_parts(bytes, hash, lookup)
+    }
+
+    #[inline(never)]
+    fn locate_by_parts(&mut self, bytes: &[u8], hash: KeyHash, lookup: Lookup) -> Option<Slot> {
+        self.look_up(Key::join(bytes, hash), lookup)
     }
 
     #[inline(always)]

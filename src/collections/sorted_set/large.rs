@@ -105,8 +105,8 @@ impl Large for Indexed {
         size_of::<Indexed>() + self.table.overhead() + self.tree.overhead() + members
     }
 
-    fn prefetch(&self, member: &[u8], stage: Stage) {
-        self.table.prefetch(Key::new(member), stage);
+    fn prefetch(&self, member: Key, stage: Stage) {
+        self.table.prefetch(member, stage);
     }
 }
 

@@ -46,7 +46,7 @@ impl Large for Table<Entry> {
         Table::next_due(self)
     }
 
-    fn prefetch(&self, member: &[u8], stage: Stage) {
-        Table::prefetch(self, Key::new(member), stage);
+    fn prefetch(&self, member: Key, stage: Stage) {
+        Table::prefetch(self, member, stage);
     }
 }

@@ -47,6 +47,8 @@ pub struct Key<'a> {
     hash: u64,
 }
 
+pub struct KeyHash(u64);
+
 impl<'a> Key<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Key<'a> {
@@ -56,10 +58,26 @@ impl<'a> Key<'a> {
         Key { bytes, hash: hasher.finish() }
     }
 
+    /// Lets a call that is not inlined take a key in registers. Through memory, it stalls on the caller's stores.
+    #[inline(always)]
+    pub fn split(self) -> (&'a [u8], KeyHash) {
+        (self.bytes, KeyHash(self.hash))
+    }
+
+    #[inline(always)]
+    pub fn join(bytes: &'a [u8], KeyHash(hash): KeyHash) -> Key<'a> {
+        Key { bytes, hash }
+    }
+
     /// All that an insert needs, without borrowing the bytes from the item that is to be inserted.
     #[inline]
     pub fn hash_only(self) -> Key<'static> {
         Key { bytes: b"", hash: self.hash }
+    }
+
+    #[inline]
+    pub fn has_hash_of(self, other: Key) -> bool {
+        self.hash == other.hash
     }
 
     /// Bits of the hash that a table does not use, for choosing among tables.
@@ -80,9 +98,10 @@ impl<'a> Key<'a> {
     }
 }
 
-/// A lookup misses the cache twice. A batch of lookups overlaps the misses by starting one stage for all at a time.
+/// A lookup misses the cache at each of these. A batch of lookups overlaps the misses by starting one stage for all at a time.
 #[derive(Clone, Copy)]
 pub enum Stage {
+    Segment,
     Bucket,
     Item,
 }
@@ -266,8 +285,10 @@ impl<T: Item> Table<T> {
 
     #[inline]
     pub fn prefetch(&self, key: Key, stage: Stage) {
-        if let (Some(probe), Stage::Item) = (self.approach(key).map(|segment| segment.probe(key)), stage) {
-            probe.prefetch_item();
+        match (self.approach(key), stage) {
+            (Some(segment), Stage::Bucket) => _ = segment.probe(key),
+            (Some(segment), Stage::Item) => segment.probe(key).prefetch_item(),
+            _ => {}
         }
     }
 

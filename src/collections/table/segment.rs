@@ -294,7 +294,8 @@ impl<T: Item> Segment<T> {
 }
 
 impl<T: Item> Probe<'_, T> {
-    /// Starts to load the item that the lookup will most likely find, or else the bound that an insert will lower.
+    /// Starts to load the item that the lookup will most likely find, or else the next bucket, and the bound
+    /// that an insert will lower.
     #[inline(always)]
     pub fn prefetch_item(&self) {
         // Choosing without a branch keeps one mispredicted bucket from holding up the loads for the next keys.
@@ -303,6 +304,7 @@ impl<T: Item> Probe<'_, T> {
         if let Some(item) = bucket.tagged(self.tag).next().and_then(|slot| bucket.items[slot].as_ref()) {
             item.prefetch();
         } else {
+            memory::prefetch(std::ptr::from_ref(next).wrapping_add(1));
             memory::prefetch(self.bound);
         }
     }
