@@ -73,7 +73,8 @@ impl Db<'_> {
     fn has_audience(&self, key: Key) -> bool {
         let (shard, globals) = (self.pass.shard(shard_of(key)), self.pass.globals());
         let is_awaited = shard.watches.is_some() | shard.waiters.is_some();
-        is_awaited | globals.hub.may_hear_notifications() | !globals.feeds.is_empty() | !globals.trackers.is_empty()
+        is_awaited | globals.hub.may_hear_notifications() | !globals.trackers.is_empty()
+            || !globals.feeds.is_empty() && globals.feeds.any_matches(key.bytes)
     }
 
     #[inline(never)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 /// Syncing a long file as it grows keeps the log's own syncs from queueing behind all of it.
-const SYNC_EVERY: u64 = 8 << 20;
+const SYNC_EVERY: u64 = 2 << 20;
 const COPY_STEP: usize = 256 * 1024;
 
 /// A new, renamed or removed name may be undone by a power cut until `sync_dir`.
