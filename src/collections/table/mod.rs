@@ -221,11 +221,7 @@ impl<T: Item> Table<T> {
     }
 
     /// The table in parts of bounded size, or `None` past the last. Inserts and removals move items between parts.
-    pub fn part(&self, index: usize) -> Option<impl Iterator<Item = &T>> {
-        self.segments.get(index).map(Segment::iter)
-    }
-
-    /// As [`Table::part`], for edits that change neither keys nor deadlines.
+    /// An edit must change neither keys nor deadlines.
     pub fn part_mut(&mut self, index: usize) -> Option<impl Iterator<Item = &mut T>> {
         self.segments.get_mut(index).map(|segment| segment.slots_mut().flatten())
     }
