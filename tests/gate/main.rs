@@ -2,6 +2,8 @@
 //! No schedule may deadlock or lose an update. `SCHEDULES` sets how many each test tries, and `SEED` which.
 #![allow(unsafe_code)]
 
+#[path = "../support/environment.rs"]
+mod environment;
 #[allow(dead_code)]
 #[path = "../../src/keyspace/gate.rs"]
 mod gate;
@@ -13,6 +15,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use shuttle::rand::{Rng as _, thread_rng};
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, FailurePersistence, Runner, thread};
+
+use environment::env_or;
 
 type Gate = gate::Gate<Tally, Tally, Tally>;
 type Pass<'a> = gate::Pass<'a, Tally, Tally, Tally>;
@@ -88,8 +92,7 @@ fn catches_two_threads_in_the_only_slot() {
 }
 
 fn explore(slots: usize, fault: Fault) {
-    let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect("a number"));
-    let (seed, each) = (setting("SEED", 0) as u64, setting("SCHEDULES", 600) / 2);
+    let (seed, each) = (env_or("SEED", 0), env_or("SCHEDULES", 600) / 2);
     let mut config = Config::new();
     (config.stack_size, config.silence_warnings) = (1 << 20, true);
     config.failure_persistence = FailurePersistence::None;

@@ -1,15 +1,13 @@
 //! Generated ACL rules and requests, on keybell and on the reference. `SEED` repeats a run, and `USERS` is the number of
 //! users.
 
-use std::env;
-
 use fastrand::Rng;
 use keybell::commands::TABLE;
 use keybell::engine::row::{Handler, UNSUPPORTED, category};
 
 use crate::program;
 use crate::support::syntax::{Slot, outline};
-use crate::support::{Client, Reply, Server};
+use crate::support::{Client, Reply, Server, env_or};
 
 const NAMES: &[&str] = &["a", "a:1", "a:2", "b", "b:1", "a*", "*", ""];
 const PATTERNS: &[&str] = &["a", "a*", "a:?", "[ab]*", "*:1", "b", "b:[^1]", r"a\*", "**"];
@@ -44,9 +42,8 @@ fn generated_rules_mean_what_they_mean_to_the_reference() {
     let names: Vec<_> = commands.iter().map(|(row, _)| row.name).collect();
     commands.retain(|(row, _)| !matches!(row.handler, Handler::Container) && !row.has(UNSUPPORTED));
 
-    let number = |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
-    let first = number("SEED", fastrand::u64(..1 << 62));
-    for seed in first..first + number("USERS", 100) {
+    let first = env_or("SEED", fastrand::u64(..1 << 62));
+    for seed in first..first + env_or("USERS", 100) {
         let mut rng = Rng::with_seed(seed);
         let mut agree = |words: &[&str]| pair.agree(words, seed);
         agree(&["HELLO", rng.choice(["2", "3"]).unwrap()]);

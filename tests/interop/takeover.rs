@@ -1,9 +1,9 @@
 //! keybell is started in a directory that a peer has used, and Redis in one that keybell has.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
-use std::{env, fs};
 
 use keybell::clock::Time;
 use keybell::config::Config;
@@ -16,7 +16,7 @@ use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
 use crate::program;
 use crate::rdb::{fill, readout};
-use crate::support::{Reply, Server, encode, scratch_dir, wait_until};
+use crate::support::{Reply, Server, encode, env_or, scratch_dir, wait_until};
 
 const PEERS: [&str; 4] = ["REDIS", "VALKEY", "DEBIAN_REDIS", "REDIS_6"];
 const WITH_LOG: [&str; 4] = ["--appendonly", "yes", "--save", ""];
@@ -59,9 +59,9 @@ fn every_peers_log_is_taken_over_whatever_it_starts_with() {
 /// `SEEDS` sets how many rounds it plays, `PEER` names another peer's variable, and `WITHOUT` leaves commands out.
 #[test]
 fn whatever_redis_logs_gives_the_data_that_it_gives_redis() {
-    let peer = program(&env::var("PEER").unwrap_or("REDIS".into()));
-    let without = env::var("WITHOUT").unwrap_or_default();
-    let seeds = env::var("SEEDS").map_or(16, |seeds| seeds.parse().expect("a number"));
+    let peer = program(&env_or("PEER", "REDIS".to_owned()));
+    let without = env_or("WITHOUT", String::new());
+    let seeds = env_or("SEEDS", 16);
     for (seed, families) in (0..seeds).zip(FAMILIES.chunks(2).cycle()) {
         let (redis, mut pipeline) = (Server::start(&peer, &WITH_LOG), Vec::new());
         let mut commands: Vec<_> = Generator::new(families, &without.split(',').collect::<Vec<_>>())

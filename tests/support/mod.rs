@@ -4,6 +4,7 @@
 //! Anything unexpected panics: that is how a test or a benchmark fails.
 
 mod client;
+mod environment;
 mod link;
 mod reply;
 mod server;
@@ -11,6 +12,7 @@ pub mod syntax;
 mod tls;
 
 pub use client::{Client, encode, http};
+pub use environment::env_or;
 pub use link::{Cable, Fault, catch_up, follow};
 pub use reply::Reply;
 pub use server::{Server, free_port, scratch_dir, wait_until};

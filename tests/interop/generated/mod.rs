@@ -15,10 +15,9 @@ pub mod step;
 mod unspecified;
 
 use std::collections::BTreeSet;
-use std::env;
 
 use crate::program;
-use crate::support::{Reply, Server};
+use crate::support::{Reply, Server, env_or};
 use comparison::Comparison;
 use generator::Generator;
 use player::{Player, Protocol};
@@ -86,14 +85,10 @@ fn another_server_is_told_apart() {
 }
 
 fn assert_agreement(families: &[&str]) {
-    let seed = setting("SEED").unwrap_or_else(|| fastrand::u32(..).into());
-    let without = env::var("WITHOUT").unwrap_or_default().to_uppercase();
+    let seed = env_or("SEED", fastrand::u32(..).into());
+    let without = env_or("WITHOUT", String::new()).to_uppercase();
     let generator = Generator::new(families, &without.split(',').collect::<Vec<_>>());
     let comparison = Comparison::new(&Server::keybell_binary(), ALL_EVENTS);
-    let report = comparison.run(&generator, seed, setting("COUNT").unwrap_or(10_000));
+    let report = comparison.run(&generator, seed, env_or("COUNT", 10_000));
     assert!(report.is_empty(), "{} kinds of difference from SEED={seed}\n\n{}", report.len(), report.join("\n"));
-}
-
-pub fn setting(variable: &str) -> Option<u64> {
-    env::var(variable).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
 }

@@ -5,9 +5,9 @@ use fastrand::Rng;
 
 use super::data::assert_equal;
 use super::peer;
+use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
-use crate::generated::{FAMILIES, setting};
-use crate::support::{Cable, Fault, Server, catch_up, encode, follow, wait_until};
+use crate::support::{Cable, Fault, Server, catch_up, encode, env_or, follow, wait_until};
 
 const STEPS_PER_PIPELINE: usize = 40;
 /// What the templates lack: time-outs that come due, and scripts whose effects depend on chance and the clock.
@@ -56,9 +56,9 @@ fn redis_follows_keybell() {
 }
 
 fn stays_equal(primary: &Server, replica: &Server) {
-    let first = setting("SEED").unwrap_or_else(|| fastrand::u32(..).into());
+    let first: u64 = env_or("SEED", fastrand::u32(..).into());
     primary.client().run("CONFIG SET repl-backlog-size 64mb");
-    let (cable, rounds) = (Cable::connect(primary, replica), setting("ROUNDS").unwrap_or(5));
+    let (cable, rounds) = (Cable::connect(primary, replica), env_or("ROUNDS", 5));
     catch_up(primary, replica);
     for (seed, families) in (first..first + rounds).zip(FAMILIES.chunks(3).cycle()) {
         let (mut rng, mut writer, context) =

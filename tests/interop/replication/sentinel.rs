@@ -8,9 +8,8 @@ use std::process::Command;
 
 use super::data::assert_equal;
 use crate::clients::process::Process;
-use crate::generated::setting;
 use crate::program;
-use crate::support::{Reply, Server, catch_up, follow, scratch_dir, wait_until};
+use crate::support::{Reply, Server, catch_up, env_or, follow, scratch_dir, wait_until};
 
 const FILE: &str = "server.conf";
 const TIMERS: usize = 50_000;
@@ -30,12 +29,12 @@ enum Failure {
 
 #[test]
 fn every_timer_is_handled_when_the_primary_is_killed() {
-    (0..setting("FAILOVERS").unwrap_or(1)).for_each(|_| survives(Failure::Killed));
+    (0..env_or("FAILOVERS", 1)).for_each(|_| survives(Failure::Killed));
 }
 
 #[test]
 fn every_timer_is_handled_when_the_primary_is_frozen() {
-    (0..setting("FAILOVERS").unwrap_or(1)).for_each(|_| survives(Failure::Frozen));
+    (0..env_or("FAILOVERS", 1)).for_each(|_| survives(Failure::Frozen));
 }
 
 fn survives(failure: Failure) {

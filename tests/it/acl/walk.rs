@@ -4,8 +4,8 @@ use keybell::commands::TABLE;
 use keybell::engine::row::{ADMIN, Handler};
 
 use crate::harness::{Harness, show};
-use crate::support::Reply;
 use crate::support::syntax::{Slot, outline};
+use crate::support::{Reply, env_or};
 
 const CANARY: &str = "canary";
 /// These empty or move whole databases, so only a command rule can hold them back. So it is with all of `@admin`.
@@ -89,7 +89,7 @@ impl Walk {
         server.run("admin", "CONFIG SET rdbcompression no");
         let rules = format!("ACL SETUSER ann on nopass &* +@all -@admin -{} {key_rules}", WHOLESALE.join(" -"));
         assert_eq!(server.run("admin", &rules), Reply::ok());
-        let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+        let seed = env_or("SEED", 1);
         println!("SEED={seed}");
         Walk { server, rng: fastrand::Rng::with_seed(seed) }
     }

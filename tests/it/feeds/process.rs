@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use keybell::clock::Time;
 
-use crate::support::{Client, Reply, Server, wait_until};
+use crate::support::{Client, Reply, Server, env_or, wait_until};
 
 /// `TIMERS` sets how many there are.
 #[test]
 fn timers_that_fall_due_through_twenty_kills_all_reach_workers_that_come_later() {
-    let timers: i64 = std::env::var("TIMERS").map_or(2000, |count| count.parse().expect("a number"));
+    let timers: i64 = env_or("TIMERS", 2000);
     let mut server = Server::keybell(&[]);
     assert_eq!(server.client().run("NOTIFY CREATE timeouts MATCH order:*"), Reply::ok());
     for round in 0..20 {

@@ -15,7 +15,7 @@ use super::{figure, run_all};
 use crate::contents::{assert_same, logged_contents};
 use crate::disk::SimulatedDisk;
 use crate::harness::{Harness, parse};
-use crate::support::{Reply, encode};
+use crate::support::{Reply, encode, env_or};
 
 const STEPS: usize = 150;
 const GROUPS: [&str; 2] = ["billing", "audit"];
@@ -26,7 +26,7 @@ type Timer = (String, Millis, String);
 
 #[test]
 fn every_key_that_expires_has_exactly_one_entry_with_its_last_value() {
-    let seeds = std::env::var("SEEDS").map_or(24, |seeds| seeds.parse().expect("a number"));
+    let seeds = env_or("SEEDS", 24);
     let tallies: Vec<_> = (0..seeds).map(|seed| Life::new(seed).live()).collect();
     let [expired, evicted, crashes] = [0, 1, 2].map(|index| tallies.iter().map(|tally| tally[index]).sum::<usize>());
     println!("{seeds} seeds: {expired} expiries, {evicted} evictions and {crashes} crashes");

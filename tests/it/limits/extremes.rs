@@ -8,7 +8,7 @@ use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
 use crate::generated::step::is_key;
 use crate::harness::Harness;
-use crate::persistence::seeds;
+use crate::support::env_or;
 
 const INTEGERS: &str = "0 -1 2147483647 2147483648 -2147483648 4294967295 4294967296 70368744177663 281474976710656 \
     9007199254740993 9223372036854775 -9223372036854775 1152921504606846976 4611686018427387903 4611686018427387904 \
@@ -21,7 +21,9 @@ const SETTINGS: [&str; 3] = ["proto-max-bulk-len 1mb", "save ", "appendonly yes"
 
 #[test]
 fn extreme_numbers_are_answered_and_leave_data_that_can_be_stored() {
-    for (families, seed) in FAMILIES.iter().flat_map(|families| (0..seeds(1)).map(move |seed| (families, seed))) {
+    for (families, seed) in
+        FAMILIES.iter().flat_map(|families| (0..env_or("SEEDS", 1)).map(move |seed| (families, seed)))
+    {
         let (disk, mut rng) = (SimulatedDisk::default(), Rng::with_seed(seed));
         let mut server = Harness::on_disk(&disk, 1000, &SETTINGS).unwrap();
         let context = format!("{families:?}, seed {seed}");

@@ -13,7 +13,7 @@ use todc_utils::linearizability::WGLChecker;
 use todc_utils::linearizability::history::{Action, History};
 
 use self::model::{Model, Unit};
-use crate::support::{Client, Reply, Server, catch_up, encode, follow, wait_until};
+use crate::support::{Client, Reply, Server, catch_up, encode, env_or, follow, wait_until};
 
 const CONNECTIONS: usize = 8;
 const UNITS: usize = 16;
@@ -94,8 +94,7 @@ fn assert_linearizable_beside_other_work(server: Server) {
 }
 
 fn assert_linearizable(server: &Server) {
-    let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().expect("a number"));
-    for seed in (setting("SEED", 0)..).take(setting("HISTORIES", 12) as usize) {
+    for seed in (env_or("SEED", 0)..).take(env_or("HISTORIES", 12)) {
         let history = record(server, seed, Fault::None);
         let lines = || history.iter().map(|record| format!("{record:?}\n")).collect::<String>();
         assert!(is_linearizable(&history), "SEED={seed}\n{}", lines());

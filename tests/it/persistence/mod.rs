@@ -60,8 +60,3 @@ fn with_edit(disk: &SimulatedDisk, name: &str, edit: impl FnOnce(&mut Vec<u8>)) 
 fn without(disk: &SimulatedDisk, part_of_name: &str) -> SimulatedDisk {
     SimulatedDisk::with_files(disk.files().into_iter().filter(|(name, _)| !name.contains(part_of_name)))
 }
-
-/// A setting for long runs, from the environment.
-pub fn seeds(usual: u64) -> u64 {
-    std::env::var("SEEDS").map_or(usual, |seeds| seeds.parse().expect("a number"))
-}

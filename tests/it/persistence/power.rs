@@ -12,10 +12,10 @@ use keybell::engine::{Engine, Peer};
 use keybell::protocol;
 use parking_lot::Mutex;
 
-use super::{seeds, start};
+use super::start;
 use crate::disk::{SimulatedDisk, Step};
 use crate::harness::Harness;
-use crate::support::Reply;
+use crate::support::{Reply, env_or};
 
 /// Each transaction spans sectors.
 const PADDING: usize = 600;
@@ -104,7 +104,7 @@ fn switching_the_log_on_and_off_never_falls_behind_the_last_snapshot() {
 }
 
 fn survives_every_step(policy: &'static str) {
-    let seeds = seeds(1);
+    let seeds: u64 = env_or("SEEDS", 1);
     let moments = live(policy, |_| Ok(()));
     assert!(moments.len() > 80, "only {} steps were seen", moments.len());
     for (index, (disk, counts, step)) in (0..).zip(moments) {

@@ -2,12 +2,13 @@
 
 use fastrand::Rng;
 
-use super::{after, seeds, start};
+use super::{after, start};
 use crate::contents::{assert_same, exclusive, logged_contents, random_write};
 use crate::disk::SimulatedDisk;
 use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
 use crate::harness::Harness;
+use crate::support::env_or;
 
 /// Their streams are keys that the commands name.
 const FEEDS: [&str; 3] = [
@@ -27,7 +28,7 @@ const WAITS: [&str; 5] = [
 fn every_form_of_every_command_replays_exactly() {
     for families in FAMILIES {
         let generator = Generator::new(&families, &[]);
-        for seed in 0..seeds(2) {
+        for seed in 0..env_or("SEEDS", 2) {
             let steps = generator.round(seed).into_iter().map(|step| step.commands.into_iter().map(|it| it.args));
             // The templates' time-outs are of up to centuries.
             play(&format!("{families:?}"), seed, 400_000_000_000, steps.map(Iterator::collect));
@@ -37,7 +38,7 @@ fn every_form_of_every_command_replays_exactly() {
 
 #[test]
 fn short_time_outs_and_blocked_clients_replay_exactly() {
-    for seed in 0..seeds(3) {
+    for seed in 0..env_or("SEEDS", 3) {
         let mut rng = Rng::with_seed(seed);
         play("writes", seed, 200, (0..800).map(|_| vec![random_write(&mut rng).into_iter().map(Vec::from).collect()]));
     }
