@@ -42,6 +42,7 @@ mod scripts;
 mod service;
 mod set;
 mod snapshot;
+mod soak;
 mod sockets;
 mod sort;
 mod sorted_set;

@@ -4,6 +4,7 @@
 //! Anything unexpected panics: that is how a test or a benchmark fails.
 
 mod client;
+mod data;
 mod environment;
 mod link;
 mod reply;
@@ -12,6 +13,7 @@ pub mod syntax;
 mod tls;
 
 pub use client::{Client, encode, http};
+pub use data::assert_equal;
 pub use environment::env_or;
 pub use link::{Cable, Fault, catch_up, follow};
 pub use reply::Reply;

@@ -1,6 +1,5 @@
 //! Replication with Redis and Valkey on either end, and failover by Redis Sentinel.
 
-mod data;
 mod pairings;
 mod sentinel;
 

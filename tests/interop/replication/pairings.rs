@@ -3,11 +3,10 @@
 
 use fastrand::Rng;
 
-use super::data::assert_equal;
 use super::peer;
 use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
-use crate::support::{Cable, Fault, Server, catch_up, encode, env_or, follow, wait_until};
+use crate::support::{Cable, Fault, Server, assert_equal, catch_up, encode, env_or, follow, wait_until};
 
 const STEPS_PER_PIPELINE: usize = 40;
 /// What the templates lack: time-outs that come due, and scripts whose effects depend on chance and the clock.

@@ -6,10 +6,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::data::assert_equal;
 use crate::clients::process::Process;
 use crate::program;
-use crate::support::{Reply, Server, catch_up, env_or, follow, scratch_dir, wait_until};
+use crate::support::{Reply, Server, assert_equal, catch_up, env_or, follow, scratch_dir, wait_until};
 
 const FILE: &str = "server.conf";
 const TIMERS: usize = 50_000;

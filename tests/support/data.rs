@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::support::{Client, Reply, Server, catch_up, encode};
+use super::{Client, Reply, Server, catch_up, encode};
 
 /// What XINFO tells that no stream carries, that only some servers have, or that each works out in its own way.
 const UNREPLICATED: [&str; 12] = [
