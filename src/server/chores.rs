@@ -7,15 +7,17 @@ use std::{io, thread};
 use tokio::time::{sleep, timeout};
 
 use crate::clock::Time;
-use crate::engine::Engine;
+use crate::engine::{Engine, IdleWatch};
 
 const RATE_INTERVAL: Duration = Duration::from_secs(1);
 const CLIENT_MEMORY_INTERVAL: Duration = Duration::from_millis(50);
+const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub fn start(engine: &Arc<Engine>) -> io::Result<()> {
     tokio::spawn(end_pauses(Arc::clone(engine)));
     tokio::spawn(sample_rates(Arc::clone(engine)));
     tokio::spawn(evict_clients(Arc::clone(engine)));
+    tokio::spawn(close_idle_clients(Arc::clone(engine)));
     let engine = Arc::clone(engine);
     thread::Builder::new().name("ticker".into()).spawn(move || engine.observers.ticker.run()).map(drop)
 }
@@ -36,6 +38,15 @@ async fn evict_clients(engine: Arc<Engine>) {
     while changes.wait_for(|config| config.client_memory_limit().is_some()).await.is_ok() {
         engine.evict_clients();
         sleep(CLIENT_MEMORY_INTERVAL).await;
+    }
+}
+
+/// While there is no `timeout`, it sleeps.
+async fn close_idle_clients(engine: Arc<Engine>) {
+    let (mut changes, mut watch) = (engine.config_changes(), IdleWatch::default());
+    while changes.wait_for(|config| config.timeout > 0).await.is_ok() {
+        watch.close_idle_clients(&engine);
+        sleep(IDLE_INTERVAL).await;
     }
 }
 

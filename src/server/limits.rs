@@ -1,15 +1,12 @@
 //! The bounds on what a client can make the server hold.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tracing::{debug, warn};
+use tracing::warn;
 
 use super::metrics;
 use crate::config::{Config, OutputLimit};
-use crate::engine::{Engine, Modes};
 
 /// Descriptors for listeners, files and the runtime.
 const OWN_DESCRIPTORS: u64 = 32;
@@ -83,27 +80,6 @@ pub fn make_room_for_clients(config: &mut Config) {
     if config.maxclients > config.client_capacity {
         config.maxclients = config.client_capacity;
         warn!(maxclients = config.maxclients, "Lowered maxclients to fit the limit on open files (ulimit -n)");
-    }
-}
-
-/// Enforces `timeout`. While that is 0, it sleeps.
-pub async fn close_idle_clients(engine: Arc<Engine>) {
-    let mut changes = engine.config_changes();
-    while let Ok(timeout) = changes.wait_for(|config| config.timeout > 0).await.map(|config| config.timeout) {
-        let active_since = engine.now().millis().saturating_sub_unsigned(timeout.saturating_mul(1000));
-        for client in engine.clients.all() {
-            let profile = client.profile.lock();
-            let is_waiting =
-                profile.is_subscriber() || profile.waiter.is_some() || profile.is_deferred || profile.link.is_some();
-            if !is_waiting
-                && !profile.modes.contains(Modes::MONITOR)
-                && client.traffic.last_active.load(Relaxed) < active_since
-            {
-                debug!(client = client.peer.address, "Closing an idle client");
-                client.mailbox.close();
-            }
-        }
-        tokio::time::sleep(Duration::from_millis(250)).await;
     }
 }
 

@@ -93,7 +93,6 @@ fn serve(mut config: Config, log_level: logging::LevelHandle, daemon: Option<Dae
         release::start()?;
         replication::start(&engine)?;
         chores::start(&engine)?;
-        tokio::spawn(limits::close_idle_clients(Arc::clone(&engine)));
         tokio::spawn(logging::follow(log_level, engine.config_changes()));
         tokio::spawn(follow_dir(engine.config_changes(), engine.config().dir.clone()));
         if let Some(daemon) = daemon {

@@ -1,3 +1,7 @@
+use std::sync::atomic::Ordering::Relaxed;
+
+use keybell::engine::IdleWatch;
+
 use crate::harness::{Harness, transcript};
 
 #[test]
@@ -120,4 +124,26 @@ fn the_clients_that_hold_most_are_evicted_unless_they_are_exempt() {
     server.engine.evict_clients();
     server.transcript("clock +0ms   large< (closed)");
     assert_eq!(server.run("a", "INFO").info_field("evicted_clients"), "1");
+}
+
+#[test]
+fn a_client_is_idle_from_the_end_of_its_wait_or_of_its_download() {
+    let (mut server, mut watch) = (Harness::at_ms(1000), IdleWatch::default());
+    let [idle, reader, blocked] = ["idle", "reader", "blocked"].map(|name| {
+        let id = server.run(name, "CLIENT ID").int().unwrap();
+        server.engine.clients.get(id as u64).unwrap()
+    });
+    server.transcript("idle> CONFIG SET timeout 5   < OK\n blocked> BLPOP q 0");
+    let mut closed_after = |server: &mut Harness, millis| {
+        server.advance(millis);
+        watch.close_idle_clients(&server.engine);
+        [&idle, &reader, &blocked].map(|client| client.mailbox.is_closed())
+    };
+    assert_eq!(closed_after(&mut server, 0), [false; 3]);
+    assert_eq!(closed_after(&mut server, 5000), [false; 3]);
+    reader.traffic.bytes_out.fetch_add(1, Relaxed);
+    assert_eq!(closed_after(&mut server, 1), [true, false, false]);
+    server.run("writer", "RPUSH q x");
+    assert_eq!(closed_after(&mut server, 5000), [true, false, false]);
+    assert_eq!(closed_after(&mut server, 1), [true; 3]);
 }
