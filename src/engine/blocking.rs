@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use tokio::sync::oneshot;
 
 use super::caching::note_reads;
 use super::row::Handler;
 use super::turn::Request;
-use super::{Attempt, Command, Context, Engine, Modes, Session};
+use super::{Attempt, Client, Command, Context, Engine, Modes, Session};
 use crate::clock::Millis;
 use crate::keyspace::{Caller, Db, Key, Ticket, Wait, Waiter};
 use crate::protocol::{Args, Error, Protocol, Reply, Result};
@@ -31,6 +32,13 @@ impl Session {
     pub fn wait_deadline(&self) -> Option<Millis> {
         self.waiter.as_ref()?.wait.deadline
     }
+
+    /// For a deferred reply that CLIENT UNBLOCK may cut short. It brings the error to answer with, if there is one.
+    pub fn interruption(&self) -> oneshot::Receiver<Option<Error>> {
+        let (interrupt, interruption) = oneshot::channel();
+        self.client.profile.lock().interrupt = Some(interrupt);
+        interruption
+    }
 }
 
 impl Engine {
@@ -44,8 +52,18 @@ impl Engine {
         Ok(())
     }
 
+    /// Ends a client's wait as if its time were up, or with an error, and says whether it had one. For exclusive work.
+    pub fn unblock(&self, db: &mut Db, client: &Client, error: Option<Error>) -> bool {
+        let mut profile = client.profile.lock();
+        let Some(waiter) = profile.waiter.clone() else {
+            return profile.interrupt.take().is_some_and(|interrupt| interrupt.send(error).is_ok());
+        };
+        drop(profile);
+        self.give_up(db, &waiter, error)
+    }
+
     /// Answers a blocked command with null or an error, and says whether it was still waiting. Its keys must be locked.
-    pub fn give_up(&self, db: &mut Db, waiter: &Waiter, error: Option<Error>) -> bool {
+    fn give_up(&self, db: &mut Db, waiter: &Waiter, error: Option<Error>) -> bool {
         let mut reply = Reply::new(waiter.protocol);
         match &error {
             Some(error) => reply.error(error.text()),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::{Command, Modes};
 use crate::clock::Millis;
 use crate::keyspace::{Db, Waiter};
-use crate::protocol::Protocol;
+use crate::protocol::{Error, Protocol};
 use crate::pubsub::Mailbox;
 
 #[derive(Default)]
@@ -95,6 +96,8 @@ pub struct Profile {
     pub modes: Modes,
     pub waiter: Option<Arc<Waiter>>,
     pub is_deferred: bool,
+    /// Cuts its deferred reply short, if that is one which CLIENT UNBLOCK may end.
+    pub(super) interrupt: Option<oneshot::Sender<Option<Error>>>,
     pub link: Option<Link>,
 }
 

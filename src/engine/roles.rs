@@ -7,7 +7,7 @@ use super::row::STALE;
 use super::{Command, Context, Engine, feeds, state};
 use crate::config::{Config, Origin, Primary};
 use crate::keyspace::{Conditions, Dataset, Db, History, Position, StreamId};
-use crate::protocol::{Error, Reply, Result};
+use crate::protocol::{Error, Result};
 use crate::rdb::Summary;
 use crate::replication::{Status, Upstream};
 
@@ -58,7 +58,8 @@ impl Engine {
     pub fn follow(&self, db: &mut Db, primary: Primary) {
         info!(host = ?primary.host, port = primary.port, "Following a primary");
         if db.config().replicaof.is_none() {
-            self.end_waits(db);
+            // A blocked command would take its element from the replica alone, so it fails.
+            self.clients.all().iter().for_each(|client| _ = self.unblock(db, client, Some(DEMOTED)));
         }
         // What the transaction under way has changed will be in no stream.
         let has_diverged = db.has_records();
@@ -144,15 +145,5 @@ impl Engine {
         let mut config = Config { replicaof: primary, ..db.config().clone() };
         config.sources.set_origin("replicaof", Origin::ConfigSet);
         self.reconfigure(db, config);
-    }
-
-    /// A blocked command would take its element from the replica alone, so it fails.
-    fn end_waits(&self, db: &mut Db) {
-        for client in self.clients.all() {
-            let Some(waiter) = client.profile.lock().waiter.clone() else { continue };
-            let mut reply = Reply::new(waiter.protocol);
-            reply.error(DEMOTED.text());
-            db.answer(&waiter, reply.output);
-        }
     }
 }

@@ -66,6 +66,11 @@ fn unblock_ends_a_wait_with_null_or_an_error() {
         a> CLIENT UNBLOCK 2          < 0
         b> BLPOP q r 0
         a> CLIENT UNBLOCK 2 ERROR    < 1   b< -UNBLOCKED client unblocked via CLIENT UNBLOCK
+        b> WAIT 1 0
+        a> CLIENT UNBLOCK 2          < 1   b< 0
+        b> WAITAOF 0 1 0
+        a> CLIENT UNBLOCK 2 ERROR    < 1   b< -UNBLOCKED client unblocked via CLIENT UNBLOCK
+        a> CLIENT UNBLOCK 2          < 0
         b> BLPOP q 0
         a> CLIENT KILL ID 2          < 1   b< (closed)
         a> RPUSH q x                 < 1   ! rpush q   = same

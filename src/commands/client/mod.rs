@@ -176,9 +176,8 @@ fn unblock(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result<
         _ => return Err(args.bad_subcommand_syntax()),
     };
     let client = context.engine.clients.get(args.int()? as u64);
-    let waiter = client.and_then(|client| client.profile.lock().waiter.clone());
     let error = with_error.then_some(Error::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
-    reply.flag(waiter.is_some_and(|waiter| context.engine.give_up(&mut context.db, &waiter, error)));
+    reply.flag(client.is_some_and(|client| context.engine.unblock(&mut context.db, &client, error)));
     Ok(())
 }
 

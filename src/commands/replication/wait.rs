@@ -33,12 +33,11 @@ pub fn wait(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Result
         return Ok(());
     }
     context.engine.ask_for_acks(&mut context.db, writes.in_stream);
-    let (timer, demotion) = (sleep_until(context.db.time(), deadline), demotion(context));
+    let cut_short = cut_short(context, deadline);
     defer(context, true, async move {
         tokio::select! {
-            () = timer => {}
+            outcome = cut_short => outcome?,
             () = replication.until(|status| (status.acknowledged(writes.in_stream) >= wanted).then_some(())) => {}
-            () = demotion => {}
         }
         let count = writes.count(&replication, Status::acknowledged)?;
         answer(move |reply| reply.count(count))
@@ -69,7 +68,7 @@ pub fn waitaof(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Res
     if count < wanted {
         context.engine.ask_for_acks(&mut context.db, writes.in_stream);
     }
-    let (timer, demotion) = (sleep_until(context.db.time(), deadline), demotion(context));
+    let cut_short = cut_short(context, deadline);
     let mut config = context.engine.config_changes();
     defer(context, true, async move {
         let everywhere = async {
@@ -79,9 +78,8 @@ pub fn waitaof(context: &mut Context, args: &mut Args, reply: &mut Reply) -> Res
             replication.until(|status| (status.synced(writes.in_stream) >= wanted).then_some(())).await;
         };
         tokio::select! {
-            () = timer => {}
+            outcome = cut_short => outcome?,
             () = everywhere => {}
-            () = demotion => {}
             _ = config.wait_for(|config| !config.appendonly), if wants_local => return Err(NO_LOG),
         }
         let count = writes.count(&replication, Status::synced)?;
@@ -117,9 +115,17 @@ impl Writes {
     }
 }
 
-fn demotion(context: &Context) -> impl Future<Output = ()> + use<> {
+/// What ends a wait early: its deadline, a change of role, or CLIENT UNBLOCK.
+fn cut_short(context: &Context, deadline: Option<Millis>) -> impl Future<Output = Result<()>> + use<> {
+    let (timer, interruption) = (sleep_until(context.db.time(), deadline), context.session.interruption());
     let mut terms = context.engine.replication.terms();
-    async move { _ = terms.changed().await }
+    async move {
+        tokio::select! {
+            () = timer => Ok(()),
+            _ = terms.changed() => Ok(()),
+            Ok(error) = interruption => error.map_or(Ok(()), Err),
+        }
+    }
 }
 
 async fn sleep_until(now: Time, deadline: Option<Millis>) {

@@ -26,13 +26,15 @@ fn replicaof_changes_the_role_at_once() {
 
 #[test]
 fn demotion_fails_blocked_commands_and_queued_writes() {
-    transcript(
+    let mut server = Harness::at_ms(1000);
+    server.transcript(
         "b> BLPOP queue 0
         c> MULTI                    < OK
         c> SET k v                  < QUEUED
         a> REPLICAOF primary 6379   < OK   b< -UNBLOCKED force unblock from blocking operation…
         c> EXEC                     < -EXECABORT Transaction discarded because of: READONLY…",
     );
+    assert!(server.run("a", "INFO commandstats").info_field("cmdstat_blpop").ends_with("failed_calls=1"));
 }
 
 #[test]
