@@ -5,6 +5,7 @@ use tracing::{info, warn};
 use super::prelude::*;
 use crate::config::SetError;
 use crate::engine::state;
+use crate::keyspace::reset_reclamation;
 use crate::stats::Stats;
 use crate::text::glob;
 
@@ -82,6 +83,10 @@ fn resetstat(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<(
     context.engine.clients.reset_counters();
     context.engine.scripts.reset_figures();
     context.engine.replication.reset_counters();
+    context.engine.board.update(|status| {
+        (status.save.uncounted, status.rewrite.uncounted) = (status.save.started, status.rewrite.started);
+    });
+    reset_reclamation();
     reply.ok();
     Ok(())
 }

@@ -52,7 +52,7 @@ fn stats(context: &mut Context, _: &mut Args, reply: &mut Reply) -> Result<()> {
     reply.field("clients.normal").count(context.engine.clients.waiting_bytes());
     reply.field("overhead.total").count(overhead);
     reply.field("keys.count").count(keys);
-    reply.field("keys.bytes-per-key").count(used.checked_div(keys).unwrap_or(0));
+    reply.field("keys.bytes-per-key").count(used.saturating_sub(startup).checked_div(keys).unwrap_or(0));
     reply.field("dataset.bytes").count(used - overhead);
     reply
         .field("dataset.percentage")

@@ -42,7 +42,7 @@ pub use self::history::History;
 pub use self::journal::{Conditions, EXEC, Journal};
 pub use self::position::{Position, StreamId};
 pub use self::read::Lookup;
-pub use self::reclaim::{discard, reclamation};
+pub use self::reclaim::{discard, reclamation, reset_reclamation};
 pub use self::snapshot::{Frozen, Snapshot, Walk};
 pub use self::trackers::{Scope, Tracker, Trackers};
 pub use self::waiters::{Caller, Owner, Wait, Waiter};

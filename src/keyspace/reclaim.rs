@@ -13,7 +13,7 @@ const CHEAP: usize = 256;
 /// For estimating the size of a value.
 const SAMPLES: usize = 16;
 
-static DISCARDED: AtomicUsize = AtomicUsize::new(0);
+static WAITING: AtomicUsize = AtomicUsize::new(0);
 static FREED: AtomicUsize = AtomicUsize::new(0);
 
 static RECLAIMER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
@@ -22,6 +22,7 @@ static RECLAIMER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
     let free = |item| {
         drop(item);
         FREED.fetch_add(1, SeqCst);
+        WAITING.fetch_sub(1, SeqCst);
     };
     thread.spawn(move || garbage.into_iter().for_each(free)).expect("a thread can be started");
     sender
@@ -43,12 +44,15 @@ pub fn discard_large(value: Option<Box<dyn Large>>) {
 
 /// Until the garbage is freed, its `bytes` do not count towards `maxmemory`.
 pub fn discard(bytes: usize, garbage: impl Send + 'static) {
-    DISCARDED.fetch_add(1, SeqCst);
+    WAITING.fetch_add(1, SeqCst);
     RECLAIMER.send(Box::new((garbage, Exemption::new(bytes)))).expect("the reclaiming thread never ends");
 }
 
 /// How many pieces of garbage are waiting, and how many have been freed.
 pub fn reclamation() -> (usize, usize) {
-    let freed = FREED.load(SeqCst);
-    (DISCARDED.load(SeqCst) - freed, freed)
+    (WAITING.load(SeqCst), FREED.load(SeqCst))
+}
+
+pub fn reset_reclamation() {
+    FREED.store(0, SeqCst);
 }

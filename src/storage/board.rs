@@ -50,6 +50,8 @@ pub struct Job {
     pub started: u64,
     pub begun: u64,
     pub ended: u64,
+    /// How many had started at the last CONFIG RESETSTAT.
+    pub uncounted: u64,
     pub failures_in_a_row: u64,
     pub last_end: Time,
     pub last_duration: Option<Duration>,

@@ -1,4 +1,5 @@
 use crate::harness::Harness;
+use crate::support::{Server, wait_until};
 
 fn titles(server: &mut Harness, request: &str) -> Vec<String> {
     server.run("a", request).text().lines().filter_map(|line| line.strip_prefix("# ")).map(String::from).collect()
@@ -88,4 +89,16 @@ fn rates_cover_the_last_second_or_two() {
         server.engine.rates().commands
     };
     assert_eq!([rate_after(9), rate_after(50), rate_after(0)], [10, 50, 0]);
+}
+
+#[test]
+fn resetstat_zeroes_the_counts_of_background_work() {
+    let server = Server::keybell(&[]);
+    let (mut client, names) = (server.client(), ["rdb_saves", "aof_rewrites", "lazyfreed_objects"]);
+    client.run_all(["SET k v", "FLUSHALL", "SAVE", "BGREWRITEAOF"].map(String::from));
+    wait_until("all is counted", || {
+        client.figure("lazyfree_pending_objects") == 0 && names.iter().all(|name| client.figure(name) > 0)
+    });
+    client.run("CONFIG RESETSTAT");
+    assert_eq!(names.map(|name| client.figure(name)), [0; 3]);
 }

@@ -29,7 +29,7 @@ pub fn persistence(report: &mut Report, Sources { engine, db, .. }: &mut Sources
             format_args!("{file}_current_{name}_time_sec"),
             seconds(job.running_since.map(|since| since.until(now))),
         );
-        report.add(format_args!("{file}_{runs}"), job.started);
+        report.add(format_args!("{file}_{runs}"), job.started - job.uncounted);
         report.add(format_args!("{file}_{runs}_consecutive_failures"), job.failures_in_a_row);
     }
     report.add("aof_rewrite_scheduled", status.rewrite.is_wanted && status.current() != Some(Task::Rewrite));
