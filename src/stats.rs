@@ -150,7 +150,7 @@ impl Durations {
     }
 
     #[inline]
-    pub fn record_many(&mut self, micros: u64, count: u64) {
+    fn record_many(&mut self, micros: u64, count: u64) {
         self.counts.record_n(micros.min(i64::MAX as u64 / 2), count).expect("the histogram grows to fit");
         (self.sum, self.max) = (self.sum.saturating_add(micros.saturating_mul(count)), self.max.max(micros));
     }

@@ -199,7 +199,12 @@ impl Engine {
 
     /// Takes the whole keyspace. For threads of their own, which may block.
     pub fn enter_alone(&self) -> Db<'_> {
-        let mut db = self.enter(Some(self.keyspace.blocking_ticket())).expect("a ticket opens the gate");
+        self.enter_alone_with(self.keyspace.blocking_ticket())
+    }
+
+    /// As `enter_alone`, for a task that has awaited its ticket.
+    pub fn enter_alone_with<'a>(&'a self, ticket: Ticket<'a>) -> Db<'a> {
+        let mut db = self.enter(Some(ticket)).expect("a ticket opens the gate");
         db.exclusive().expect("a ticket opens the gate");
         db
     }

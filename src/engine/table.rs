@@ -5,7 +5,7 @@ use anyhow::{bail, ensure};
 use super::row::{self, Categories, Family, Find, KeySpec, Row, category};
 use crate::acl::{Named, Vocabulary};
 use crate::keyspace::Key;
-use crate::protocol::{Error, Result, excerpt};
+use crate::protocol::{Error, excerpt};
 
 /// How much of a client's words an error quotes.
 const MAX_QUOTED: usize = 128;
@@ -136,12 +136,6 @@ impl CommandTable {
         let Some(sub) = words.get(1).filter(|_| !command.subcommands.is_empty()) else { return Some(command) };
         let mut subcommands = command.subcommands.iter().map(|&id| &self.commands[id]);
         subcommands.find(|candidate| is_named(&candidate.row.name.as_bytes()[command.row.name.len() + 1..], sub))
-    }
-
-    /// As `find`, with the error for a request that names nothing or has the wrong arity.
-    pub fn resolve(&self, words: &[&[u8]]) -> Result<&Command> {
-        let command = self.find(words).ok_or_else(|| self.unknown(words))?;
-        if command.row.accepts(words.len()) { Ok(command) } else { Err(Error::arity(command.row.name)) }
     }
 
     #[cold]

@@ -31,10 +31,6 @@ impl Watched {
     pub fn keys(&self) -> impl ExactSizeIterator<Item = Key<'_>> {
         self.keys.iter().map(Key::new)
     }
-
-    pub fn is_tripped(&self) -> bool {
-        self.tripped.load(Relaxed)
-    }
 }
 
 impl Watches {

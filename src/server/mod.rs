@@ -1,10 +1,9 @@
 //! The process: threads, sockets, signals and the real clock.
 
 mod busy;
-mod check;
 mod chores;
 mod connection;
-pub mod dial;
+mod dial;
 mod keeper;
 mod limits;
 mod listen;
@@ -12,7 +11,6 @@ mod logging;
 pub mod metrics;
 mod migrate;
 mod ownership;
-mod ping;
 mod release;
 mod replication;
 mod service;
@@ -21,7 +19,6 @@ mod strangers;
 mod timers;
 mod tls;
 mod tools;
-mod watch;
 
 use std::num::NonZero;
 use std::path::PathBuf;

@@ -46,10 +46,6 @@ impl Stream {
     pub fn entry(key: &[u8], contents: Contents) -> Entry {
         Entry::with_large(Kind::Stream, key, contents)
     }
-
-    pub fn encoding(&self) -> &'static str {
-        "stream"
-    }
 }
 
 impl Contents {

@@ -1,4 +1,4 @@
-//! The counters that CONFIG RESETSTAT zeroes.
+//! The counters of commands, connections, keys and errors.
 
 use std::sync::atomic::Ordering::Relaxed;
 

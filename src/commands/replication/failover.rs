@@ -1,4 +1,4 @@
-//! FAILOVER only starts or ends one. `server/replication/failover.rs` sees it through.
+//! FAILOVER only starts or ends one. `server/replication/chores.rs` sees it through.
 
 use crate::commands::prelude::*;
 use crate::replication::{Failover, Phase, Status};

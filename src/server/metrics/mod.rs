@@ -79,7 +79,5 @@ async fn readiness(engine: &Engine) -> Answer<String> {
 async fn gather(engine: &Engine, is_wanted: fn(&Section) -> bool) -> Answer<Report> {
     let ticket = timeout(LONGEST_WAIT, engine.keyspace.ticket()).await;
     let ticket = ticket.or(Err((StatusCode::SERVICE_UNAVAILABLE, "busy")))?;
-    let mut db = engine.enter(Some(ticket)).expect("a ticket opens the gate");
-    db.exclusive().expect("a ticket opens the gate");
-    Ok(info::gather(engine, &mut db, is_wanted))
+    Ok(info::gather(engine, &mut engine.enter_alone_with(ticket), is_wanted))
 }

@@ -78,8 +78,7 @@ fn successor(engine: &Engine, status: &Status, failover: &Failover) -> Option<Pr
 }
 
 async fn alone<R>(engine: &Engine, work: impl FnOnce(&mut Db) -> R) -> R {
-    let mut db = engine.enter(Some(engine.keyspace.ticket().await)).expect("a ticket opens the gate");
-    db.exclusive().expect("a ticket opens the gate");
+    let mut db = engine.enter_alone_with(engine.keyspace.ticket().await);
     let result = work(&mut db);
     engine.finish_unit(&mut db);
     result

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgMatches, Command, arg, value_parser};
 
-use super::dial::{self, Address, Target};
+use super::target::{self, Address, Target};
 use crate::config::{self, Config};
 
 pub fn command() -> Command {
@@ -34,7 +34,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
         if stream.is_err() && !must_log_in && target.password.take().is_some() {
             stream = target.open().await;
         }
-        dial::call(&mut stream?, &[b"PING"]).await
+        target::call(&mut stream?, &[b"PING"]).await
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let reply = runtime.block_on(async { tokio::time::timeout(patience, ping).await });

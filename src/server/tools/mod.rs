@@ -1,5 +1,10 @@
 //! The program's command line: a tool's name, or else the server's settings.
 
+mod check;
+mod ping;
+mod target;
+mod watch;
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 
@@ -7,8 +12,7 @@ use anyhow::Result;
 use clap::{ArgMatches, Command, ValueHint, arg, value_parser};
 use clap_complete::Shell;
 
-use super::check::check;
-use super::{ping, watch};
+use self::check::check;
 use crate::config;
 
 /// The tools whose arguments clap reads.

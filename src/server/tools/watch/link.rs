@@ -8,10 +8,10 @@ use clap::{ArgMatches, Command, arg, value_parser};
 use percent_encoding::percent_decode_str;
 use redis_protocol::resp2::decode::decode;
 pub use redis_protocol::resp2::types::OwnedFrame as Frame;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 
-use crate::protocol::encode_command;
-use crate::server::dial::{Address, Stream, Target};
+use crate::server::dial::Stream;
+use crate::server::tools::target::{Address, Target, send};
 
 const READ_SIZE: usize = 64 * 1024;
 const DEFAULT_PORT: u16 = 6379;
@@ -59,10 +59,7 @@ impl Link {
     }
 
     pub async fn try_call(&mut self, words: &[&[u8]]) -> Result<Frame> {
-        let mut request = Vec::new();
-        encode_command(&mut request, words.iter().copied());
-        self.stream.write_all(&request).await?;
-        self.stream.flush().await?;
+        send(&mut self.stream, words).await?;
         self.read().await
     }
 
@@ -110,7 +107,7 @@ pub fn field<'f>(map: &'f Frame, name: &str) -> &'f Frame {
 
 /// Returns the database that it names.
 fn apply_uri(uri: &str, target: &mut Target) -> Result<Option<usize>> {
-    let uri: http::Uri = uri.parse()?;
+    let uri: hyper::Uri = uri.parse()?;
     let (Some(authority), Address::Tcp { host, port, tls }) = (uri.authority(), &mut target.address) else {
         bail!("it names no host");
     };
