@@ -44,7 +44,8 @@ fn program() -> Command {
 fn check_help() -> Command {
     Command::new("check").about("Check the data files of a stopped server").args([
         arg!(--repair "Mend the log, keeping what comes before the damage"),
-        arg!([PLACE] "The data directory or configuration file, then any settings").value_hint(ValueHint::AnyPath),
+        arg!([PLACE] "The data directory, the configuration file or a snapshot, then any settings")
+            .value_hint(ValueHint::AnyPath),
     ])
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use super::{SEGMENT, after};
+use super::{MANIFEST, SEGMENT, after};
 use crate::disk::SimulatedDisk;
 use crate::support::{Client, Reply, Server, scratch_dir, wait_until};
 
@@ -156,4 +156,31 @@ fn a_connection_waits_for_a_full_disk_and_others_read_on() {
 fn run_in(dir: &Path, args: &[&str]) -> (bool, String) {
     let output = Command::new(Server::keybell_binary()).args(args).current_dir(dir).output().unwrap();
     (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+}
+
+#[test]
+fn the_base_of_a_log_that_is_past_repair_can_be_checked_and_serve_as_the_snapshot() {
+    let server = Server::keybell(&[]);
+    let mut client = server.client();
+    client.run_all(["SET saved 1", "SAVE", "SET compacted 2", "BGREWRITEAOF"].map(String::from));
+    wait_until("the log is compacted", || client.figure("aof_rewrite_in_progress") == 0);
+    let dir = server.kill();
+    let place = |name| dir.path().join(name);
+    let check = |args: &[&str]| {
+        let output = Server::tool(&[&["check"], args].concat()).current_dir(dir.path()).output().unwrap();
+        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    fs::write(place(MANIFEST), "damaged").unwrap();
+    assert!(!check(&["--repair"]).0);
+
+    fs::rename(place("appendonlydir"), place("damaged")).unwrap();
+    let base = "damaged/appendonly.aof.2.keybell.rdb";
+    assert_eq!(check(&["dump.rdb"]), (true, "1 keys can be loaded\nOK\n".into()));
+    assert_eq!(check(&[base]), (true, "2 keys can be loaded\nOK\n".into()));
+    fs::write(place("short.rdb"), &fs::read(place(base)).unwrap()[..20]).unwrap();
+    assert!(matches!(check(&["short.rdb"]), (false, report) if report.contains("cannot load short.rdb")));
+
+    fs::copy(place(base), place("dump.rdb")).unwrap();
+    let server = Server::try_start_in(&dir, &Server::keybell_binary(), &[""; 0]).unwrap();
+    assert_eq!(server.client().run("DBSIZE"), Reply::Int(2));
 }
