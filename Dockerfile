@@ -5,7 +5,7 @@ ARG BASE=debian:bookworm-slim
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-RUN cargo install --locked --path . --root /out && strip /out/bin/keybell
+RUN cargo install --locked --path . --root /out && strip /out/bin/keybell && deploy/notices >/out/NOTICES
 
 FROM ${BASE}
 # The user is that of Redis's image, so its volumes open as they are.
@@ -20,7 +20,7 @@ RUN groupadd --system --gid 999 redis \
     && install --directory --owner redis --group redis /data
 COPY deploy/image/ /usr/local/bin/
 COPY --from=build /out/bin/keybell /usr/local/bin/
-COPY LICENSE /usr/share/doc/keybell/
+COPY --from=build /src/LICENSE /out/NOTICES /usr/share/doc/keybell/
 
 USER 999:999
 VOLUME /data
