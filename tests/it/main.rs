@@ -16,6 +16,7 @@ mod command_table;
 mod config;
 mod connection;
 mod debug;
+mod documents;
 mod dump;
 mod eviction;
 mod expiry;
