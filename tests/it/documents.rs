@@ -13,9 +13,9 @@ fn read(pattern: &str) -> Vec<(PathBuf, String)> {
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
-/// What stands between backquotes.
+/// The single words that stand between backquotes.
 fn quoted(text: &str) -> impl Iterator<Item = &str> {
-    text.split('`').skip(1).step_by(2)
+    text.split('`').skip(1).step_by(2).filter(|text| !text.contains(char::is_whitespace))
 }
 
 /// The first name of each path that starts with `crate::`, as in `crate::text::glob` and `crate::{config, rdb}`.

@@ -3,7 +3,6 @@
 use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::process::Command;
 
 use crate::support::{Client, Reply, Server, encode, wait_until};
 
@@ -107,8 +106,7 @@ fn a_signal_stops_the_server_cleanly_whatever_its_clients_are_doing() {
         let (mut blocked, mut listener) = (server.client(), server.client());
         blocked.send(&["BLPOP", "queue", "0"]);
         listener.run("SUBSCRIBE news");
-        let kill = format!("kill -{signal} {}", server.process.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        server.signal(signal);
         assert!(server.process.wait().unwrap().success());
         assert!(blocked.is_hung_up_on() && listener.is_hung_up_on());
         let log = server.log();
