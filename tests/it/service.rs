@@ -145,7 +145,7 @@ fn ping_fails_for_a_wrong_password_that_was_asked_for_and_for_silence() {
     assert!(matches!(ping(server.port, &[]), (true, words) if words.contains("password")));
     assert!(matches!(ping(server.port, &["-a", "wrong"]), (false, words) if words.contains("WRONGPASS")));
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let outcome = ping(silent.local_addr().unwrap().port(), &["--timeout", "1"]);
+    let outcome = ping(silent.local_addr().unwrap().port(), &["-h", "127.0.0.1", "--timeout", "1"]);
     assert_eq!(outcome, (false, "keybell: no answer in 1s\n".into()));
 }
 
@@ -157,6 +157,7 @@ fn completions_and_help_name_the_tools_and_the_settings() {
         assert!(output.status.success() && ["ping", "check", "tls-port"].iter().all(|word| script.contains(word)));
     }
     assert!(text(&Server::tool(&["check", "--help"]).output().unwrap().stdout).contains("--repair"));
+    assert!(text(&Server::tool(&["ping", "--help"]).output().unwrap().stdout).contains("-h, --host"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Write, stdout};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,11 +22,11 @@ pub fn check(args: impl Iterator<Item = OsString>) -> Result<()> {
         ensure!(repairs.is_empty(), "only the log can be repaired, and not a snapshot");
         let path = PathBuf::from(args.remove(1));
         let summary = rdb::check(&mut BufReader::new(File::open(&path)?), &config::from_command_line(args)?);
-        println!("{} keys can be loaded\nOK", summary.with_context(|| format!("cannot load {}", path.display()))?.keys);
-        return Ok(());
+        let keys = summary.with_context(|| format!("cannot load {}", path.display()))?.keys;
+        return Ok(writeln!(stdout(), "{keys} keys can be loaded\nOK")?);
     }
     let engine = Engine::new(config::from_command_line(args)?, &commands::TABLE, 1, Time::now);
-    let outcome = persistence::check(&engine, Arc::new(SystemDisk), !repairs.is_empty(), &mut std::io::stdout());
+    let outcome = persistence::check(&engine, Arc::new(SystemDisk), !repairs.is_empty(), &mut stdout());
     // The system frees the data faster than we could.
     std::mem::forget(engine);
     outcome

@@ -10,13 +10,16 @@ use super::target::{self, Address, Target};
 use crate::config::{self, Config};
 
 pub fn command() -> Command {
-    Command::new("ping").about("Succeed if a server is ready for commands").args(Target::args()).args([
-        arg!(--timeout <SECONDS> "How long to wait").value_parser(value_parser!(u64).range(1..)).default_value("5"),
-        arg!([SETTINGS]... "The server's own arguments, to find its address and certificates from")
-            .value_parser(value_parser!(OsString))
-            .conflicts_with_all(Target::args().map(|arg| arg.get_id().clone()))
-            .last(true),
-    ])
+    target::with_long_help(Command::new("ping"))
+        .about("Succeed if a server is ready for commands")
+        .args(Target::args())
+        .args([
+            arg!(--timeout <SECONDS> "How long to wait").value_parser(value_parser!(u64).range(1..)).default_value("5"),
+            arg!([SETTINGS]... "The server's own arguments, to find its address and certificates from")
+                .value_parser(value_parser!(OsString))
+                .conflicts_with_all(Target::args().map(|arg| arg.get_id().clone()))
+                .last(true),
+        ])
 }
 
 pub fn run(matches: &ArgMatches) -> Result<()> {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Arg, ArgMatches, ValueHint, arg, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, arg, value_parser};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
@@ -28,10 +28,11 @@ pub enum Address {
 }
 
 impl Target {
+    /// As for redis-cli. `-h` is the host, so a tool that takes these needs [`with_long_help`].
     pub fn args() -> [Arg; 9] {
         let tls_file = |arg: Arg| arg.requires("tls").value_hint(ValueHint::FilePath);
         [
-            arg!(--host <HOST> "The server's name or address").default_value("127.0.0.1"),
+            arg!(-h --host <HOST> "The server's name or address").default_value("127.0.0.1"),
             arg!(-p --port <PORT> "Its port").value_parser(value_parser!(u16)).default_value("6379"),
             arg!(-s --socket <PATH> "Its Unix socket, in place of host and port")
                 .value_parser(value_parser!(PathBuf))
@@ -39,6 +40,7 @@ impl Target {
             arg!(--user <NAME> "The user to log in as"),
             arg!(-a --password <PASSWORD> "The password [default: from KEYBELL_PASSWORD or KEYBELL_PASSWORD_FILE]")
                 .value_parser(value_parser!(OsString))
+                .alias("pass")
                 .allow_hyphen_values(true),
             arg!(--tls "Use TLS").requires("cacert"),
             tls_file(arg!(--cacert <FILE> "The authorities that may have signed the server's certificate")),
@@ -86,6 +88,10 @@ impl Target {
         }
         Ok(stream)
     }
+}
+
+pub fn with_long_help(command: Command) -> Command {
+    command.disable_help_flag(true).arg(arg!(--help "Print help").action(ArgAction::Help))
 }
 
 pub async fn send(stream: &mut Stream, words: &[&[u8]]) -> io::Result<()> {

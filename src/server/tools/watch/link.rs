@@ -31,11 +31,7 @@ pub fn with_connection_flags(command: Command) -> Command {
         arg!(-u --uri <URI> "redis://[[user]:password@]host[:port][/db], or rediss:// with --tls")
             .conflicts_with("socket"),
     ];
-    command
-        .args(Target::args())
-        .args(more.map(|arg| arg.help_heading("Connection")))
-        .mut_arg("host", |host| host.short('h'))
-        .mut_arg("password", |password| password.alias("pass"))
+    command.args(Target::args()).args(more.map(|arg| arg.help_heading("Connection")))
 }
 
 impl Link {

@@ -12,10 +12,11 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, anyhow};
-use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
+use clap::{ArgMatches, Command, arg, value_parser};
 
 use self::link::Link;
 use self::print::Printer;
+use super::target::with_long_help;
 use crate::keyspace::Events;
 use crate::text::glob;
 
@@ -27,10 +28,8 @@ pub fn command() -> Command {
         arg!(--feed <NAME> "Follow this feed, values included, and take nothing from its workers")
             .value_parser(bytes()),
         arg!(--json "Print JSON lines"),
-        // As for redis-cli, `-h` is the host.
-        arg!(--help "Print help").action(ArgAction::Help),
     ]);
-    link::with_connection_flags(command.disable_help_flag(true))
+    link::with_connection_flags(with_long_help(command))
 }
 
 pub fn run(matches: &ArgMatches) -> Result<()> {
