@@ -30,7 +30,7 @@ struct Run<'r, 's, 'e> {
     lacks_memory: bool,
     has_written: bool,
     has_failed: bool,
-    /// When it was first polled. Short scripts never are.
+    /// When it was first polled, which is within a few milliseconds of its start.
     started: Option<Time>,
     is_busy: bool,
     is_killed: bool,

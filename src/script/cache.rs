@@ -1,10 +1,13 @@
 //! The scripts that EVAL and SCRIPT LOAD have compiled.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::bytecode::Bytecode;
 use super::library::digest;
 use super::sandbox::{self, Kind, Sandbox};
 use super::value::Value;
@@ -25,7 +28,8 @@ pub struct Cache {
     by_digest: HashMap<Digest, usize>,
     /// Saves EVAL from computing a digest.
     by_source: HashMap<Arc<[u8]>, usize>,
-    evictable: Vec<usize>,
+    /// Each with a use that may no longer be its last.
+    evictable: BinaryHeap<Reverse<(u64, usize)>>,
     uses: u64,
     pub(super) bytes: usize,
     pub(super) evictions: u64,
@@ -72,8 +76,8 @@ impl Cache {
         const CHUNK: &std::ffi::CStr = c"@user_script";
         const LEAD: &str = "ERR Error compiling script (new function): ";
         let (flags, body) = Flags::of_script(source)?;
-        let bytecode = sandbox::compile(body, CHUNK).map_err(|message| format!("{LEAD}{message}"))?;
-        let bytes = source.len() + bytecode.size() + 2 * size_of::<Script>();
+        let bytecode = Bytecode::compile(body, CHUNK).map_err(|message| format!("{LEAD}{message}"))?;
+        let bytes = source.len() + bytecode.as_bytes().len() + 2 * size_of::<Script>();
         let room = (config.script_memory_limit / SHARE_OF_MEMORY).checked_sub(bytes).ok_or(FULL)?;
         while self.evictable.len() >= MAX_EVICTABLE || self.bytes > room {
             self.evict()?;
@@ -96,14 +100,14 @@ impl Cache {
         });
         self.by_digest.insert(digest, id);
         self.by_source.insert(source, id);
-        self.evictable.push(id);
+        self.evictable.push(Reverse((self.uses, id)));
         self.bytes += bytes;
         Ok(ScriptId(id))
     }
 
     /// Keeps a script until the cache is flushed.
     pub fn pin(&mut self, id: ScriptId) {
-        self.evictable.retain(|&other| other != id.0);
+        self.evictable.retain(|&Reverse((_, other))| other != id.0);
     }
 
     #[inline]
@@ -119,9 +123,14 @@ impl Cache {
     }
 
     fn evict(&mut self) -> Result<()> {
-        let oldest =
-            (0..self.evictable.len()).min_by_key(|&at| self.scripts[self.evictable[at]].last_use).ok_or(FULL)?;
-        let Script { digest, source, bytes, .. } = self.scripts.remove(self.evictable.swap_remove(oldest));
+        let oldest = loop {
+            let Reverse((noted_use, id)) = self.evictable.pop().ok_or(FULL)?;
+            match self.scripts[id].last_use {
+                last_use if last_use == noted_use => break id,
+                last_use => self.evictable.push(Reverse((last_use, id))),
+            }
+        };
+        let Script { digest, source, bytes, .. } = self.scripts.remove(oldest);
         self.by_digest.remove(&digest);
         self.by_source.remove(&source);
         (self.bytes, self.evictions) = (self.bytes - bytes, self.evictions + 1);

@@ -31,6 +31,8 @@ impl Fault {
     }
 
     /// Puts the error's value at the top of the stack.
+    #[cold]
+    #[inline(never)]
     pub fn push(self, stack: &mut Stack) {
         match self {
             Fault::Message(message) => stack.push(&*(position(stack) + &message)),

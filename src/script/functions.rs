@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use super::bytecode::Bytecode;
 use super::flags::split_first_line;
 use super::library::{self, Function, is_name};
 use super::sandbox::{self, Kind, Sandbox};
@@ -77,7 +78,7 @@ impl Functions {
         const CHUNK: &std::ffi::CStr = c"@user_function";
         const LEAD: &str = "ERR Error compiling function: ";
         let (name, body) = read_metadata(source)?;
-        let bytecode = sandbox::compile(body, CHUNK).map_err(|message| format!("{LEAD}{message}"))?;
+        let bytecode = Bytecode::compile(body, CHUNK).map_err(|message| format!("{LEAD}{message}"))?;
         self.sandbox.release();
         let functions =
             self.sandbox.enter(host, limit.saturating_sub(self.bytes + source.len()), |stack, fixtures| {

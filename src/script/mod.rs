@@ -1,6 +1,8 @@
 //! Lua scripts and functions, on Luau, with the behaviour of Redis's Lua 5.1. This knows nothing of commands or keys:
 //! a script reaches those through its [`Host`].
 
+mod arguments;
+mod bytecode;
 mod cache;
 mod fault;
 mod flags;
@@ -8,8 +10,8 @@ mod functions;
 mod library;
 mod replies;
 mod sandbox;
-mod stack;
 mod store;
+mod tables;
 mod value;
 mod vm;
 
@@ -41,7 +43,7 @@ pub trait Host {
         Err(NO_COMMANDS)
     }
 
-    /// Is called every few microseconds. An error ends the script, and must then be given every time.
+    /// Is called every few milliseconds. An error ends the script, and must then be given every time.
     fn poll(&mut self) -> Result<()> {
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use bytes::Buf;
 
 use super::fault::NO_MEMORY;
-use super::stack::MAX_DEPTH;
+use super::tables::MAX_DEPTH;
 use super::value::{Value, truncate};
 use super::vm::Stack;
 use crate::protocol::{Error, Reply, Result, excerpt};
@@ -13,6 +13,8 @@ use crate::text::number::{parse_float, parse_int};
 
 /// Marks the table of an error that the statistics already include.
 const COUNTED: &CStr = c"ignore_error_stats_update";
+/// Passing over so many costs as much as looking up the fields that name a type of reply.
+const FEW_ELEMENTS: usize = 24;
 const TOO_DEEP: Error = Error::new("ERR reached lua stack limit");
 
 /// Pushes the reply that `resp` starts with, and takes it off. A command wrote it, so it is well formed.
@@ -123,11 +125,11 @@ impl<'r> Writer<'r> {
 
     fn table(&mut self, stack: &mut Stack, table: usize, depth: usize) -> Result<()> {
         stack.step()?;
-        let len = match stack.as_sequence(table) {
-            Some(sequence) if sequence.len == sequence.highest => sequence.len,
-            _ if self.record(stack, table, depth)? => return Ok(()),
-            _ => stack.count_elements(table),
-        };
+        let len = stack.count_elements(table);
+        let may_have_fields = len > FEW_ELEMENTS || stack.entries(table).nth(len).is_some();
+        if may_have_fields && self.record(stack, table, depth)? {
+            return Ok(());
+        }
         self.reply.array(len);
         stack.each_element(table, len, |stack, at| self.value(stack, at, depth))
     }
@@ -145,12 +147,12 @@ impl<'r> Writer<'r> {
             self.reply.big_number(digits);
         } else if stack.push_field(table, c"verbatim_string") == Value::Table && self.verbatim(stack) {
         } else if stack.push_field(table, c"map") == Value::Table {
-            self.reply.map(stack.count_entries(stack.top()));
+            self.reply.map(stack.entries(stack.top()).count());
             stack.each_entry(stack.top(), |stack, key| {
                 [key, key + 1].into_iter().try_for_each(|at| self.value(stack, at, depth))
             })?;
         } else if stack.push_field(table, c"set") == Value::Table {
-            self.reply.set(stack.count_entries(stack.top()));
+            self.reply.set(stack.entries(stack.top()).count());
             stack.each_entry(stack.top(), |stack, key| self.value(stack, key, depth))?;
         } else {
             return Ok(false);

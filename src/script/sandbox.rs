@@ -1,19 +1,16 @@
 //! A Lua state in which nothing outlasts a script but what a function library holds, and running code in it.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fault::{self, NO_MEMORY, Result};
 use super::replies::{self, Writer};
 use super::value::Value;
-use super::vm::{Bytecode, Handle, Meter, Stack, Vm};
+use super::vm::{Handle, Meter, Stack, Vm};
 use super::{Call, Host, Unattended, library};
 use crate::config::Config;
 use crate::protocol::{self, Error, Protocol, Reply};
 
-/// The compiler's memory is not metered and it cannot be interrupted, so its input is limited.
-const MAX_SOURCE: usize = 16 << 20;
 /// The collector advances only while scripts run, so garbage beyond this is not left to it.
 const MAX_GARBAGE: usize = 8 << 20;
 
@@ -137,16 +134,6 @@ impl Fixtures {
         stack.set_readonly(globals, true);
         stack.pop(1);
     }
-}
-
-/// The error is Lua's message, which starts with the chunk's name.
-pub fn compile(source: &[u8], name: &CStr) -> Result<Bytecode, String> {
-    let name = name.to_string_lossy();
-    let name = name.strip_prefix(['@', '=']).unwrap_or(&name);
-    if source.len() > MAX_SOURCE {
-        return Err(format!("{name}: the source is longer than {} MB", MAX_SOURCE >> 20));
-    }
-    Bytecode::compile(source).map_err(|message| format!("{name}:{message}"))
 }
 
 /// The error reply for the value at the top of the stack.

@@ -3,8 +3,8 @@
 use std::ffi::CString;
 
 use crate::protocol::excerpt;
+use crate::script::bytecode::Bytecode;
 use crate::script::fault::{Fault, Result, in_redis_words};
-use crate::script::sandbox;
 use crate::script::value::Value;
 use crate::script::vm::{Native, Stack};
 
@@ -64,7 +64,7 @@ fn load(stack: &mut Stack) -> Result<usize> {
         }
         stack.check_room(source.len())?;
         stack.pop_to(piece - 1);
-        stack.host().poll()?;
+        stack.step()?;
     }
 }
 
@@ -73,7 +73,7 @@ fn load_source(stack: &mut Stack, source: &[u8], default_name: &[u8]) -> Result<
     let name = stack.argument_as_string(2).unwrap_or(default_name);
     let name = CString::new(excerpt(name, 256)).expect("an excerpt has no zero byte");
     let globals = stack.push_companion();
-    let loaded = match sandbox::compile(source, &name) {
+    let loaded = match Bytecode::compile(source, &name) {
         Ok(bytecode) => stack.push_chunk(&name, &bytecode, globals).is_ok(),
         Err(message) => {
             stack.push(&*message);
@@ -119,7 +119,7 @@ fn random(stack: &mut Stack) -> Result<usize> {
     if low > high {
         return Err(Fault::argument(stack.arguments(), "interval is empty"));
     }
-    stack.give((fraction * (high - low + 1.0)).floor() + low)
+    stack.give((fraction * (high - low + 1.0)) as i64 as f64 + low)
 }
 
 fn randomseed(stack: &mut Stack) -> Result<usize> {

@@ -3,7 +3,7 @@
 use rmp::{Marker, encode};
 
 use crate::script::fault::{Fault, Result};
-use crate::script::stack::MAX_DEPTH;
+use crate::script::tables::MAX_DEPTH;
 use crate::script::value::{Value, truncate};
 use crate::script::vm::Stack;
 
@@ -49,7 +49,7 @@ fn write(stack: &mut Stack, at: usize, depth: usize, out: &mut Vec<u8>) -> Resul
 fn write_table(stack: &mut Stack, table: usize, depth: usize, out: &mut Vec<u8>) -> Result<()> {
     stack.step()?;
     let Some(sequence) = stack.as_sequence(table).filter(|sequence| sequence.len == sequence.highest) else {
-        _ = encode::write_map_len(out, stack.count_entries(table) as u32);
+        _ = encode::write_map_len(out, stack.entries(table).count() as u32);
         return stack.each_entry(table, |stack, key| (key..=key + 1).try_for_each(|at| write(stack, at, depth, out)));
     };
     _ = encode::write_array_len(out, sequence.len as u32);

@@ -111,6 +111,10 @@ fn set_fallback(stack: &mut Stack, table: usize, fallback: Native) {
 }
 
 fn refuse_name(stack: &mut Stack) -> Result<usize> {
+    // Luau tries a chunk's globals as it loads it. It would ignore the error, but that costs as much as compiling.
+    if stack.caller(2).is_none() && stack.caller(1).is_some_and(|frame| frame.line.is_none()) {
+        return Ok(0);
+    }
     let name = String::from_utf8_lossy(stack.string(2)?);
     Err(Fault::Message(format!("Script attempted to access nonexistent global variable '{name}'")))
 }

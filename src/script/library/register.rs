@@ -88,7 +88,7 @@ fn named_parts(stack: &mut Stack) -> Result<Parts, &'static str> {
             }
             b"callback" if value == Value::Function => parts.code = Some(stack.hold(key + 1)),
             b"callback" => return Err("callback argument given to redis.register_function must be a function"),
-            b"flags" if value == Value::Table => parts.flags = flags(stack, key + 1).ok_or("unknown flag given")?,
+            b"flags" if value == Value::Table => parts.flags = flags(stack, key + 1)?,
             b"flags" => {
                 return Err("flags argument to redis.register_function must be a table representing function flags");
             }
@@ -99,7 +99,11 @@ fn named_parts(stack: &mut Stack) -> Result<Parts, &'static str> {
     Ok(parts)
 }
 
-fn flags(stack: &mut Stack, table: usize) -> Option<Flags> {
-    let len = stack.count_elements(table);
-    (1..=len).map(|index| Flags::named(&stack.push_element(table, index).to_bytes()?.to_ascii_lowercase())).collect()
+fn flags(stack: &mut Stack, table: usize) -> Result<Flags, &'static str> {
+    let (len, mut flags) = (stack.count_elements(table), Flags::empty());
+    let add = |stack: &mut Stack, at| {
+        let flag = stack.get(at).to_bytes().and_then(|name| Flags::named(&name.to_ascii_lowercase()));
+        flag.map(|flag| flags |= flag).ok_or("unknown flag given")
+    };
+    stack.each_element(table, len, add).map(|()| flags)
 }

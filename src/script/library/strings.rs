@@ -1,19 +1,20 @@
-//! Arguments that Lua 5.1's string functions take, put in a form in which Luau's give the same result.
+//! The string functions in which Luau's differ from Lua 5.1's. Luau wraps a position to 32 bits, finds nothing from one
+//! that is past the end, and searches for plain text in quadratic time with no interrupt.
 
-use std::ops::RangeInclusive;
+use std::ops::Range;
+
+use memchr::memmem;
 
 use crate::script::fault::Result;
-use crate::script::value::{Value, truncate};
-use crate::script::vm::{Native, Stack};
+use crate::script::value::Value;
+use crate::script::vm::{Adapted, Adapter, Stack};
 
 pub fn open(stack: &mut Stack, globals: usize) {
-    let (range, start): (Native, Native) =
-        (|stack| clamp_positions(stack, 2..=3), |stack| clamp_positions(stack, 3..=3));
     stack.push_field(globals, c"string");
     let library = stack.top();
-    for (name, adapter) in
-        [(c"byte", range), (c"sub", range), (c"find", start), (c"match", start), (c"gsub", drop_needless_escapes)]
-    {
+    stack.define_natives(library, &[(c"byte", byte), (c"sub", sub)], library);
+    let adapters: [(_, Adapter); _] = [(c"find", find), (c"match", clamp_start), (c"gsub", drop_needless_escapes)];
+    for (name, adapter) in adapters {
         stack.push_field(library, name);
         stack.push_adapted(name, adapter);
         stack.set_field(library, name);
@@ -21,22 +22,56 @@ pub fn open(stack: &mut Stack, globals: usize) {
     stack.pop(1);
 }
 
-/// Luau wraps a position to 32 bits, and finds nothing from one that is past the end.
-fn clamp_positions(stack: &mut Stack, positions: RangeInclusive<usize>) -> Result<usize> {
-    let beyond = stack.string(1)?.len() as i64 + 1;
-    let clamped = |stack: &Stack, number| {
-        let position = truncate(positions.contains(&number).then(|| stack.argument_as_number(number))??);
-        (!(-beyond..=beyond).contains(&position)).then(|| Value::Number(position.clamp(-beyond, beyond) as f64))
+fn byte(stack: &mut Stack) -> Result<usize> {
+    let (text, first) = (stack.string(1)?, stack.optional_integer(2)?.unwrap_or(1));
+    let bytes = &text[span(text, first, stack.optional_integer(3)?.unwrap_or(first))];
+    bytes.iter().for_each(|&byte| stack.push(f64::from(byte)));
+    Ok(bytes.len())
+}
+
+fn sub(stack: &mut Stack) -> Result<usize> {
+    let (text, first, last) = (stack.string(1)?, stack.integer(2)?, stack.optional_integer(3)?.unwrap_or(-1));
+    stack.give(&text[span(text, first, last)])
+}
+
+/// Positions count from 1, or from the end if they are negative.
+#[inline]
+fn span(text: &[u8], first: i64, last: i64) -> Range<usize> {
+    let len = text.len() as i64;
+    let [first, last] = [first, last].map(|position| if position < 0 { position + len + 1 } else { position });
+    let start = first.clamp(1, len + 1) - 1;
+    start as usize..last.clamp(start, len) as usize
+}
+
+fn find(stack: &mut Stack) -> Result<Adapted> {
+    let (text, pattern) = (stack.string(1)?, stack.string(2)?);
+    // Lua 5.1 looks no further than a zero byte.
+    let is_special = |byte: &u8| b"^$*+?.([%-".contains(byte);
+    if !stack.argument(4).is_true() && pattern.iter().take_while(|&&byte| byte != 0).any(is_special) {
+        return clamp_start(stack);
+    }
+    let start = span(text, stack.optional_integer(3)?.unwrap_or(1), -1).start;
+    let found = match pattern {
+        &[byte] => memchr::memchr(byte, &text[start..]),
+        _ => memmem::find(&text[start..], pattern),
     };
-    let is_needed = positions.clone().any(|number| clamped(stack, number).is_some());
-    Ok(if is_needed { push_arguments(stack, clamped) } else { 0 })
+    let Some(at) = found else { return stack.give(Value::Nil).map(Adapted::Answered) };
+    [1, pattern.len()].into_iter().for_each(|offset| stack.push((start + at + offset) as f64));
+    Ok(Adapted::Answered(2))
+}
+
+fn clamp_start(stack: &mut Stack) -> Result<Adapted> {
+    let Some(position) = stack.optional_integer(3)? else { return Ok(Adapted::AsGiven) };
+    let start = span(stack.string(1)?, position, -1).start;
+    stack.push((start + 1) as f64);
+    Ok(Adapted::Replacing(3))
 }
 
 /// In a replacement, `%` before anything but a digit stands for that character. Luau allows only `%%`.
-fn drop_needless_escapes(stack: &mut Stack) -> Result<usize> {
-    let Value::String(replacement) = stack.argument(3) else { return Ok(0) };
+fn drop_needless_escapes(stack: &mut Stack) -> Result<Adapted> {
+    let Value::String(replacement) = stack.argument(3) else { return Ok(Adapted::AsGiven) };
     if !replacement.contains(&b'%') {
-        return Ok(0);
+        return Ok(Adapted::AsGiven);
     }
     let (mut plain, mut bytes) = (Vec::with_capacity(replacement.len()), replacement.iter().copied());
     while let Some(byte) = bytes.next() {
@@ -46,17 +81,6 @@ fn drop_needless_escapes(stack: &mut Stack) -> Result<usize> {
             next => plain.push(next.unwrap_or(byte)),
         }
     }
-    Ok(push_arguments(stack, |_, number| (number == 3).then_some(Value::String(&plain))))
-}
-
-/// Pushes each argument or its substitute, and returns how many. None of these functions takes more than four.
-fn push_arguments<'a>(stack: &mut Stack, substitute: impl Fn(&Stack, usize) -> Option<Value<'a>>) -> usize {
-    let count = stack.arguments().min(4);
-    for number in 1..=count {
-        match substitute(stack, number) {
-            Some(value) => stack.push(value),
-            None => stack.push_copy(number),
-        }
-    }
-    count
+    stack.push(&*plain);
+    Ok(Adapted::Replacing(3))
 }

@@ -4,7 +4,7 @@
 use super::ARRAY_MARK;
 use super::settings::{Setting::*, Settings};
 use crate::script::fault::{Fault, Result};
-use crate::script::stack::MAX_DEPTH;
+use crate::script::tables::MAX_DEPTH;
 use crate::script::value::Value;
 use crate::script::vm::Stack;
 use crate::text::number::{parse_float, parse_int};

@@ -3,7 +3,7 @@
 use super::ARRAY_MARK;
 use super::settings::{Setting::*, Settings};
 use crate::script::fault::{Fault, Result};
-use crate::script::stack::{MAX_DEPTH, Sequence};
+use crate::script::tables::{MAX_DEPTH, Sequence};
 use crate::script::value::Value;
 use crate::script::vm::Stack;
 use crate::text::number::FloatText;

@@ -1,4 +1,4 @@
-//! The settings of one copy of `cjson`, which lie in a buffer that its functions share.
+//! The settings of one copy of `cjson`, which lie as one string in a table that its functions share.
 
 use std::ffi::CStr;
 use std::ops::{Index, RangeInclusive};
@@ -51,17 +51,24 @@ enum Form {
 }
 
 impl Settings {
+    /// Pushes the table, and returns its place.
     pub fn push_defaults(stack: &mut Stack) -> usize {
-        let buffer = stack.push_buffer(size_of::<Settings>());
-        stack.buffer(buffer).copy_from_slice(DEFAULTS.0.map(u32::to_ne_bytes).as_flattened());
-        buffer
+        let table = stack.push_table(1, 0);
+        DEFAULTS.store(stack, table);
+        table
     }
 
     /// Those of the function that is being called.
     pub fn of(stack: &mut Stack) -> Settings {
-        let buffer = stack.push_companion();
-        let cells = stack.buffer(buffer).as_chunks().0;
-        Settings(std::array::from_fn(|at| u32::from_ne_bytes(cells[at])))
+        let table = stack.push_companion();
+        stack.push_element(table, 1);
+        let Value::String(bytes) = stack.get(stack.top()) else { unreachable!("only `store` writes to the table") };
+        Settings(std::array::from_fn(|at| u32::from_ne_bytes(bytes.as_chunks().0[at])))
+    }
+
+    fn store(&self, stack: &mut Stack, table: usize) {
+        stack.push(self.0.map(u32::to_ne_bytes).as_flattened());
+        stack.set_element(table, 1);
     }
 }
 
@@ -78,12 +85,14 @@ fn configure(stack: &mut Stack, first: Setting, forms: &[Form]) -> Result<usize>
     if stack.arguments() > forms.len() {
         return Err(Fault::argument(forms.len() + 1, "found too many arguments"));
     }
-    let buffer = stack.push_companion();
+    let (mut settings, table) = (Settings::of(stack), stack.push_companion());
     for (index, form) in forms.iter().enumerate() {
-        let given = form.read(stack, index + 1)?;
-        let cell = &mut stack.buffer(buffer).as_chunks_mut().0[first as usize + index];
-        *cell = given.map_or(*cell, u32::to_ne_bytes);
-        match (form, u32::from_ne_bytes(*cell)) {
+        let at = first as usize + index;
+        if let Some(given) = form.read(stack, index + 1)? {
+            settings.0[at] = given;
+            settings.store(stack, table);
+        }
+        match (form, settings.0[at]) {
             (Form::Number(_), number) => stack.push(f64::from(number)),
             (Form::Choice(_), choice @ 0..=1) => stack.push(choice == 1),
             (Form::Choice(_), choice) => stack.push(CHOICES[choice as usize]),

@@ -1,10 +1,8 @@
-//! What native functions commonly do with their stack.
+//! Building and walking Lua's tables.
 
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::fault::{Fault, NO_MEMORY, Result};
-use super::value::{Value, truncate};
+use super::value::Value;
 use super::vm::{Native, Stack};
 
 /// How deep Rust code follows nested data, so that it cannot exhaust its own stack.
@@ -16,54 +14,7 @@ pub struct Sequence {
     pub highest: usize,
 }
 
-impl<'call> Stack<'call> {
-    #[inline]
-    pub fn string(&mut self, number: usize) -> Result<&'call [u8]> {
-        self.argument_as_string(number).ok_or_else(|| self.expected(number, "string"))
-    }
-
-    #[inline]
-    pub fn number(&self, number: usize) -> Result<f64> {
-        self.argument_as_number(number).ok_or_else(|| self.expected(number, "number"))
-    }
-
-    pub fn integer(&self, number: usize) -> Result<i64> {
-        self.number(number).map(truncate)
-    }
-
-    pub fn optional_integer(&self, number: usize) -> Result<Option<i64>> {
-        (self.argument(number) != Value::Nil).then(|| self.integer(number)).transpose()
-    }
-
-    #[cold]
-    pub fn expected(&self, number: usize, kind: &str) -> Fault {
-        let given = if number > self.arguments() { "no value" } else { self.argument(number).type_name() };
-        Fault::argument(number, format!("{kind} expected, got {given}"))
-    }
-
-    /// Ends a native function with one result.
-    #[inline(always)]
-    pub fn give<'a>(&mut self, value: impl Into<Value<'a>>) -> Result<usize> {
-        self.push(value);
-        Ok(1)
-    }
-
-    /// Ends a native function with a string that `write` makes.
-    pub fn give_written(&mut self, write: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result<()>) -> Result<usize> {
-        let mut text = std::mem::take(&mut self.scratch().text);
-        write(self, &mut text)?;
-        self.push(&*text);
-        crate::memory::recycle(&mut text);
-        self.scratch().text = text;
-        Ok(1)
-    }
-
-    /// Holds what Rust builds for a script to the limit on the script's own memory.
-    #[inline]
-    pub fn check_room(&self, bytes: usize) -> Result<()> {
-        if bytes <= self.meter().limit.load(Relaxed) { Ok(()) } else { Err(NO_MEMORY.into()) }
-    }
-
+impl Stack<'_> {
     /// Pushes a table with one field, and returns its place.
     #[inline]
     pub fn push_record<'a>(&mut self, name: &CStr, value: impl Into<Value<'a>>) -> usize {
@@ -140,19 +91,17 @@ impl<'call> Stack<'call> {
         Ok(())
     }
 
-    pub fn count_entries(&mut self, table: usize) -> usize {
-        let (mut count, mut cursor) = (0, 0);
-        while self.push_next(table, &mut cursor) {
-            self.pop(2);
-            count += 1;
-        }
-        count
+    /// An item for each entry.
+    #[inline]
+    pub fn entries(&mut self, table: usize) -> impl Iterator<Item = ()> {
+        let mut cursor = 0;
+        std::iter::from_fn(move || self.push_next(table, &mut cursor).then(|| self.pop(2)))
     }
 
     /// The elements before the first nil.
     pub fn count_elements(&mut self, table: usize) -> usize {
         let is_there = |&index: &usize| {
-            let is_there = self.push_element(table, index) != Value::Nil;
+            let is_there = self.push_element(table, index);
             self.pop(1);
             is_there
         };
