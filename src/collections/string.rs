@@ -29,13 +29,12 @@ impl Str {
         entry
     }
 
-    /// An empty string that is about to grow to `len`.
-    pub fn with_room(key: &[u8], len: usize) -> Entry {
-        let mut entry = Str::create(key);
-        if len > MAX_INLINE {
-            entry.set_large(LongString(Arc::new(Vec::with_capacity(len))));
+    /// As [`Str::entry`], but a long value is not copied.
+    pub fn entry_of(key: &[u8], value: Vec<u8>) -> Entry {
+        if value.len() <= MAX_INLINE {
+            return Entry::new(Kind::String, key, &value, None);
         }
-        entry
+        Entry::with_large(Kind::String, key, LongString(Arc::new(value)))
     }
 
     /// Turns an entry of any kind into this string. Returns the large value that it held.

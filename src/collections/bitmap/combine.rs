@@ -1,14 +1,11 @@
 //! Combining bitmaps bit by bit.
 
 use multiversion::multiversion;
-use ref_cast::RefCast;
 use smallvec::SmallVec;
-
-use crate::collections::entry::Entry;
-use crate::collections::string::Str;
 
 /// The result is made in blocks that stay in the nearest cache while each source passes over them.
 const BLOCK: usize = if cfg!(test) { 4 } else { 8 * 1024 };
+const FEW_SOURCES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -27,67 +24,74 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// A string as long as the longest source. There must be a source.
-    pub fn entry(self, key: &[u8], sources: &[&[u8]]) -> Entry {
+    /// The result is as long as the longest source. There must be a source.
+    pub fn combine(self, sources: &[&[u8]]) -> Vec<u8> {
+        let fewer = (sources.len() > FEW_SOURCES).then(|| without_repeats(sources));
+        let sources = fewer.as_deref().unwrap_or(sources);
         let len = sources.iter().fold(0, |len, source| source.len().max(len));
-        let mut entry = Str::with_room(key, len);
+        let mut result = Vec::with_capacity(len);
         for start in (0..len).step_by(BLOCK) {
             let end = len.min(start + BLOCK);
-            let parts: SmallVec<[_; 4]> =
+            let parts: SmallVec<[_; FEW_SOURCES]> =
                 sources.iter().map(|source| &source[start.min(source.len())..end.min(source.len())]).collect();
-            self.apply(&mut Str::ref_cast_mut(&mut entry).grown_to(end)[start..], &parts);
+            self.append(&mut result, end - start, &parts);
+            result.resize(end, 0);
         }
-        entry
+        result
     }
 
-    /// `result` starts as zeros, and is as long as the longest source.
-    fn apply(self, result: &mut [u8], sources: &[&[u8]]) {
+    /// Appends the result for sources of at most `len` bytes. It may leave off zeros.
+    fn append(self, result: &mut Vec<u8>, len: usize, sources: &[&[u8]]) {
         let (first, others) = (sources[0], &sources[1..]);
+        let (or, and, unless) = (|a: u8, b: u8| a | b, |a: u8, b: u8| a & b, |a: u8, b: u8| a & !b);
         match self {
             Operation::And => {
-                let shortest = sources.iter().fold(first.len(), |len, source| len.min(source.len()));
-                result[..shortest].copy_from_slice(&first[..shortest]);
-                fold(&mut result[..shortest], others, |all, byte| all & byte);
+                let shortest = others.iter().fold(first.len(), |len, source| len.min(source.len()));
+                reduce(result, shortest, sources, and);
             }
-            Operation::Or => fold_fresh(result, sources, |any, byte| any | byte),
-            Operation::Xor => fold_fresh(result, sources, |odd, byte| odd ^ byte),
-            Operation::Not => fold(result, sources, |_, byte| !byte),
-            Operation::Diff => {
-                result[..first.len()].copy_from_slice(first);
-                fold(result, others, |left, byte| left & !byte);
-            }
-            Operation::Diff1 => {
-                Operation::Or.apply(result, others);
-                fold(result, &[first], |left, byte| left & !byte);
-            }
-            Operation::AndOr => {
-                Operation::Or.apply(&mut result[..first.len()], others);
-                fold(result, &[first], |any, byte| any & byte);
-            }
+            Operation::Or => _ = reduce(result, len, sources, or),
+            Operation::Xor => _ = reduce(result, len, sources, |a, b| a ^ b),
+            Operation::Not => _ = reduce(result, len, &[first, first], |a, _| !a),
+            Operation::Diff => _ = reduce(result, first.len(), sources, unless),
+            Operation::Diff1 => fold(reduce(result, len, others, or), &[first], unless),
+            Operation::AndOr => fold(reduce(result, first.len(), others, or), &[first], and),
             Operation::One => {
-                let mut repeated = vec![0; result.len()];
-                for source in sources {
-                    for ((seen, repeated), byte) in result.iter_mut().zip(&mut repeated).zip(*source) {
+                let (seen, mut repeated) = (reduce(result, len, &[first], or), vec![0; len]);
+                for source in others {
+                    for ((seen, repeated), byte) in seen.iter_mut().zip(&mut repeated).zip(*source) {
                         *repeated |= *seen & byte;
                         *seen |= byte;
                     }
                 }
-                fold(result, &[&repeated], |seen, repeated| seen & !repeated);
+                fold(seen, &[&repeated], unless);
             }
         }
     }
 }
 
-/// As `fold`, for a `result` of zeros that `merge` ignores. It takes the first two sources in one pass.
+/// Keeps the first source in its place. No operation tells four copies of another from two, or five from three.
+fn without_repeats<'a>(sources: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let identity = |source: &&[u8]| (source.as_ptr(), source.len());
+    let mut others = sources[1..].to_vec();
+    others.sort_unstable_by_key(identity);
+    let runs = others.chunk_by(|a, b| identity(a) == identity(b));
+    sources[..1].iter().chain(runs.flat_map(|run| run.iter().take(2 + run.len() % 2))).copied().collect()
+}
+
+/// Appends and returns `len` bytes: the sources merged. Where only one of the first two has a byte, that stands for both.
+fn reduce<'r>(result: &'r mut Vec<u8>, len: usize, sources: &[&[u8]], merge: impl Fn(u8, u8) -> u8) -> &'r mut [u8] {
+    let [first, second] = [0, 1].map(|at| sources.get(at).map_or(&[][..], |source| &source[..len.min(source.len())]));
+    let (start, common) = (result.len(), first.len().min(second.len()));
+    extend_merged(result, first, second, &merge);
+    result.extend_from_slice(if first.len() > common { &first[common..] } else { &second[common..] });
+    result.resize(start + len, 0);
+    fold(&mut result[start..], sources.get(2..).unwrap_or_default(), merge);
+    &mut result[start..]
+}
+
 #[multiversion(targets("x86_64+avx512bw+avx512vl+avx512vbmi", "x86_64+avx2"))]
-fn fold_fresh<F: Fn(u8, u8) -> u8 + Copy>(result: &mut [u8], sources: &[&[u8]], merge: F) {
-    let [first, second, others @ ..] = sources else { return fold(result, sources, merge) };
-    for ((new, &left), &right) in result.iter_mut().zip(*first).zip(*second) {
-        *new = merge(left, right);
-    }
-    let common = first.len().min(second.len()).min(result.len());
-    fold(&mut result[common..], &[&first[common..], &second[common..]], merge);
-    fold(result, others, merge);
+fn extend_merged<F: Fn(u8, u8) -> u8>(result: &mut Vec<u8>, first: &[u8], second: &[u8], merge: F) {
+    result.extend(first.iter().zip(second).map(|(&a, &b)| merge(a, b)));
 }
 
 /// Bytes of `result` past the end of a source stay as they are.
@@ -104,7 +108,12 @@ fn fold<F: Fn(u8, u8) -> u8>(result: &mut [u8], sources: &[&[u8]], merge: F) {
 mod tests {
     use super::Operation::*;
     use crate::collections::bitmap::get;
-    use crate::collections::packed::Buffer;
+
+    #[test]
+    fn a_source_that_is_named_often_is_read_at_most_four_times() {
+        let source = [0x55; 100];
+        assert_eq!(super::without_repeats(&vec![&source[..]; 100_000]).len(), 4);
+    }
 
     #[test]
     fn sources_of_any_lengths_combine_as_their_bits_do() {
@@ -113,10 +122,9 @@ mod tests {
             let owned: Vec<Vec<u8>> =
                 (0..rng.usize(2..5)).map(|_| (0..rng.usize(..11)).map(|_| rng.u8(..)).collect()).collect();
             for operation in [And, Or, Xor, Not, Diff, Diff1, AndOr, One] {
-                let count = if operation == Not { 1 } else { owned.len() };
-                let sources: Vec<_> = owned[..count].iter().map(Vec::as_slice).collect();
-                let entry = operation.entry(b"key", &sources);
-                let result = entry.bytes();
+                let count = if operation == Not { 1 } else { rng.usize(2..[5, 20][seed as usize % 2]) };
+                let sources: Vec<_> = (0..count).map(|_| &*owned[rng.usize(..owned.len())]).collect();
+                let result = &operation.combine(&sources);
                 assert_eq!(Some(result.len()), sources.iter().map(|source| source.len()).max());
                 for offset in 0..8 * result.len() {
                     let (first, ones) = (get(sources[0], offset), sources.iter().filter(|s| get(s, offset)).count());

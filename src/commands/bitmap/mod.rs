@@ -4,7 +4,6 @@ mod field;
 
 use std::ops::Range;
 
-use ref_cast::RefCast;
 use smallvec::SmallVec;
 
 use super::prelude::*;
@@ -114,10 +113,10 @@ fn bitop(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let keys: SmallVec<[_; 4]> = std::iter::from_fn(|| args.key().ok()).collect();
     keys.iter().try_for_each(|&key| db.get::<Str>(key).map(drop))?;
     let sources = keys.iter().map(|&key| db.view(key).map_or(&[][..], Str::bytes));
-    let result = operation.entry(destination.bytes, &sources.collect::<SmallVec<[_; 4]>>());
-    let len = Str::ref_cast(&result).bytes().len();
+    let result = operation.combine(&sources.collect::<SmallVec<[_; 4]>>());
+    let len = result.len();
     if len > 0 {
-        db.put(destination, result, Event::Set);
+        db.put(destination, Str::entry_of(destination.bytes, result), Event::Set);
     } else {
         db.remove(destination);
     }
