@@ -121,14 +121,12 @@ fn run(db: &mut Db, key: Key, mut options: Options, reply: &mut Reply) -> Result
     if !options.keeps_order {
         elements = sorted(db, elements, &options)?;
     }
-    if options.gets.is_empty() {
-        options.gets.push(Pattern::Element);
-    }
+    let gets = if options.gets.is_empty() { &[Pattern::Element] } else { &*options.gets };
     let mut allowance = if db.is_replaying() { Allowance::UNLIMITED } else { Allowance::beside(0) };
-    allowance.spend((options.gets.len() - 1).saturating_mul(size_of_val(&*elements)))?;
-    let mut results = Vec::new();
+    allowance.spend((gets.len() - 1).saturating_mul(size_of_val(&*elements)))?;
+    let mut results = Vec::with_capacity(elements.len());
     for element in elements {
-        for pattern in &options.gets {
+        for pattern in gets {
             let result = match pattern {
                 Pattern::Element => Some(element),
                 _ => pattern.look_up(db, element).map(|value| &*arena.alloc_slice_copy(value)),

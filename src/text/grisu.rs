@@ -24,7 +24,9 @@ pub fn digits(value: f64) -> (u64, i32) {
     // Scale by the least power of ten that leaves at most 60 bits after the binary point.
     let powers = &*POWERS;
     let fraction_bits = |power_exponent: i32| -(exponent + power_exponent + 64);
-    let index = powers.partition_point(|&(_, power_exponent)| fraction_bits(power_exponent) > 60);
+    // Each is 26.575 bits above the last, so the guess is right or one too low.
+    let guess = (fraction_bits(powers[0].1) - 60) as usize * 1000 / 26_576;
+    let index = (guess..).find(|&index| fraction_bits(powers[index].1) <= 60).expect("the powers span all doubles");
     let (power, power_exponent) = powers[index];
     let scale = |number: u64| ((u128::from(number) * u128::from(power) + (1 << 63)) >> 64) as u64;
 
@@ -46,6 +48,14 @@ fn shortest_within(low: u64, target: u64, high: u64, fraction_bits: u32) -> (u64
             (digits, place, rest, unit) = (digits / 10, place + 1, rest + digits % 10 * unit, unit * 10);
         }
     } else {
+        // A digit that is needed makes all before it needed, so most can be taken four at a time.
+        while let Some(wider) = width.checked_mul(10_000)
+            && let longer = u128::from(rest) * 10_000
+            && longer as u64 & (unit - 1) >= wider
+        {
+            (digits, place) = (digits * 10_000 + (longer >> fraction_bits) as u64, place - 4);
+            (rest, width, excess) = (longer as u64 & (unit - 1), wider, excess * 10_000);
+        }
         while rest >= width {
             (rest, width, excess) = (rest * 10, width * 10, excess * 10);
             (digits, place, rest) = (digits * 10 + (rest >> fraction_bits), place - 1, rest & (unit - 1));

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 
 use smallvec::SmallVec;
 
-use super::point::{Axis, EARTH_RADIUS, FINEST_LEVEL, LATITUDE, LONGITUDE, Point, interleave};
+use super::point::{Axis, EARTH_RADIUS, FINEST_LEVEL, LATITUDE, LONGITUDE, Point, interleave, separate};
 
 /// The cover uses the smallest squares of which this many span the area each way.
 const SQUARES_ACROSS: i64 = 3;
@@ -24,6 +24,9 @@ pub struct Area {
     shape: Shape,
     /// How many degrees from the centre a point inside can be.
     reach: Point,
+    /// An unsorted search lists its places as Redis does, in a pattern of nine blocks that are each `1 << block_shift`
+    /// steps wide.
+    block_shift: u32,
 }
 
 impl Area {
@@ -37,7 +40,8 @@ impl Area {
         let narrowest = (centre.latitude.abs() + latitude).min(LATITUDE.limit).to_radians().cos();
         let half_chord = (across / EARTH_RADIUS / 2.0).min(FRAC_PI_2).sin() / narrowest;
         let longitude = (2.0 * half_chord.min(1.0).asin()).to_degrees() + MARGIN;
-        Area { centre, shape, reach: Point { longitude, latitude } }
+        let area = Area { centre, shape, reach: Point { longitude, latitude }, block_shift: 0 };
+        Area { block_shift: area.choose_block_shift(), ..area }
     }
 
     /// The point's distance from the centre, if it is inside.
@@ -59,38 +63,52 @@ impl Area {
         }
     }
 
-    /// Ranges of scores that do not overlap, and that hold every point inside.
+    /// Rising ranges of scores that hold every point inside. Each lies in one block.
     pub fn cover(&self) -> SmallVec<[Range<u64>; 16]> {
         let (columns, rows) = self.steps();
-        let span = |steps: &RangeInclusive<i64>, shift: u32| steps.start() >> shift..=steps.end() >> shift;
-        let is_narrow = |steps, shift| span(steps, shift).end() - span(steps, shift).start() < SQUARES_ACROSS;
-        let block_shift = self.block_shift(&columns, &rows);
-        let shift = (0..block_shift).find(|&shift| is_narrow(&columns, shift) && is_narrow(&rows, shift));
-        let shift = shift.unwrap_or(block_shift);
+        let span = |steps: &RangeInclusive<i64>, shift: u32| steps.start() >> shift..(steps.end() >> shift) + 1;
+        let is_narrow = |steps, shift| span(steps, shift).end - span(steps, shift).start <= SQUARES_ACROSS;
+        let finest = ((columns.end() - columns.start()).max(rows.end() - rows.start()) / SQUARES_ACROSS).max(1).ilog2();
+        let shift = (finest..self.block_shift).find(|&shift| is_narrow(&columns, shift) && is_narrow(&rows, shift));
+        let shift = shift.unwrap_or(self.block_shift);
 
         let side = i64::from(Axis::STEPS >> shift);
         let mut squares = SmallVec::<[_; 16]>::new();
-        for column in span(&columns, shift) {
+        let mut add_column = |column: i64| {
+            span(&rows, shift)
+                .for_each(|row| squares.push(interleave((column << shift) as u32, (row << shift) as u32)));
+        };
+        for column in span(&columns, shift).map(|column| column & (side - 1)) {
+            add_column(column);
             // The antimeridian is both the first column and one past the last.
-            let wrapped = column & (side - 1);
-            for column in [Some(wrapped), (wrapped == 0).then_some(side)].into_iter().flatten() {
-                squares.extend(span(&rows, shift).map(|row| {
-                    let (column, row) = ((column << shift) as u32, (row << shift) as u32);
-                    (self.block_order(column, row, block_shift), interleave(column, row))
-                }));
+            if column == 0 {
+                add_column(side);
             }
         }
         squares.sort_unstable();
-        squares.dedup();
 
         let (mut ranges, size) = (SmallVec::<[Range<u64>; 16]>::new(), 1 << (2 * shift));
-        for (_, start) in squares {
+        for &start in &squares {
             match ranges.last_mut() {
-                Some(last) if last.end == start => last.end += size,
+                Some(last) if last.end >= start && (last.start ^ start) >> (2 * self.block_shift) == 0 => {
+                    last.end = start + size;
+                }
                 _ => ranges.push(start..start + size),
             }
         }
         ranges
+    }
+
+    /// The centre's block comes first, then those to the north, south, east and west, and then the corners.
+    pub fn block_order(&self, score: u64) -> usize {
+        const PATTERN: [(i32, i32); 9] = [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)];
+        let ((column, row), centre, shift) = (separate(score), self.centre_steps(), self.block_shift);
+        let is_at = |step: u32, middle: u32, offset: i32| {
+            (middle >> shift).wrapping_add_signed(offset) & ((Axis::STEPS >> shift) - 1) == step >> shift
+        };
+        let place =
+            PATTERN.iter().position(|&(east, north)| is_at(column, centre.0, east) && is_at(row, centre.1, north));
+        place.unwrap_or(PATTERN.len())
     }
 
     /// The columns and rows within reach. Columns run on past the antimeridian.
@@ -104,9 +122,7 @@ impl Area {
         )
     }
 
-    /// An unsorted search lists its places as Redis does, in a pattern of nine blocks that are each `1 << shift`
-    /// steps wide. This is that shift.
-    fn block_shift(&self, columns: &RangeInclusive<i64>, rows: &RangeInclusive<i64>) -> u32 {
+    fn choose_block_shift(&self) -> u32 {
         const HALF_EQUATOR: f64 = 20_037_726.37;
         let radius = match self.shape {
             Shape::Circle { radius } => radius,
@@ -118,20 +134,8 @@ impl Area {
         let fits = |steps: &RangeInclusive<i64>, middle: u32| {
             [steps.start(), steps.end()].iter().all(|&step| (step >> shift).abs_diff((middle >> shift).into()) <= 1)
         };
-        let (column, row) = self.centre_steps();
-        if fits(columns, column) && fits(rows, row) { shift } else { (shift + 1).min(FINEST_LEVEL - 1) }
-    }
-
-    /// The centre's block comes first, then those to the north, south, east and west, and then the corners.
-    fn block_order(&self, column: u32, row: u32, shift: u32) -> usize {
-        const PATTERN: [(i32, i32); 9] = [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)];
-        let is_at = |step: u32, middle: u32, offset: i32| {
-            (middle >> shift).wrapping_add_signed(offset) % (Axis::STEPS >> shift) == step >> shift
-        };
-        let centre = self.centre_steps();
-        let place =
-            PATTERN.iter().position(|&(east, north)| is_at(column, centre.0, east) && is_at(row, centre.1, north));
-        place.unwrap_or(PATTERN.len())
+        let ((column, row), (columns, rows)) = (self.centre_steps(), self.steps());
+        if fits(&columns, column) && fits(&rows, row) { shift } else { (shift + 1).min(FINEST_LEVEL - 1) }
     }
 
     fn centre_steps(&self) -> (u32, u32) {

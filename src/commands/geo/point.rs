@@ -36,8 +36,8 @@ impl Point {
     /// The middle of the score's square.
     #[inline]
     pub fn from_score(score: f64) -> Point {
-        let bits = score as i64 as u64;
-        Point { longitude: LONGITUDE.middle(even_bits(bits >> 1)), latitude: LATITUDE.middle(even_bits(bits)) }
+        let (column, row) = separate(score as i64 as u64);
+        Point { longitude: LONGITUDE.middle(column), latitude: LATITUDE.middle(row) }
     }
 
     pub fn score(self) -> f64 {
@@ -92,7 +92,9 @@ pub fn interleave(column: u32, row: u32) -> u64 {
     spread(column) << 1 | spread(row)
 }
 
+/// A score's column and row.
 #[inline]
-fn even_bits(bits: u64) -> u32 {
-    (0..5).fold(bits & RUNS[0], |bits, run| (bits | bits >> (1 << run)) & RUNS[run + 1]) as u32
+pub fn separate(score: u64) -> (u32, u32) {
+    let gather = |bits: u64| (0..5).fold(bits & RUNS[0], |bits, run| (bits | bits >> (1 << run)) & RUNS[run + 1]);
+    (gather(score >> 1) as u32, gather(score) as u32)
 }

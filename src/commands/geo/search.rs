@@ -61,12 +61,14 @@ fn search(db: &mut Db, args: &mut Args, reply: &mut Reply, syntax: Syntax, desti
 }
 
 fn find<'a>(set: &'a SortedSet, area: &Area, query: &Query) -> Vec<Place<'a>> {
-    let mut cover: SmallVec<[_; 16]> = area.cover().into_iter().enumerate().collect();
-    cover.sort_unstable_by_key(|(_, scores)| scores.start);
-    let mut rank = set.rising_ranks();
-    let ranked = cover.iter().map(|(order, scores)| (*order, rank(scores.start as f64)..rank(scores.end as f64)));
-    let mut occupied: SmallVec<[_; 16]> = ranked.filter(|(_, ranks)| !ranks.is_empty()).collect();
-    occupied.sort_unstable_by_key(|(order, _)| *order);
+    let (mut rank, mut occupied) = (set.rising_ranks(), SmallVec::<[_; 16]>::new());
+    for scores in &area.cover() {
+        let ranks = rank(scores.start as f64)..rank(scores.end as f64);
+        if !ranks.is_empty() {
+            occupied.push((area.block_order(scores.start), ranks));
+        }
+    }
+    occupied.sort_unstable_by_key(|(order, ranks)| (*order, ranks.start));
     let candidates = occupied.iter().flat_map(|(_, ranks)| set.range(ranks.clone()));
     let inside = candidates
         .filter_map(|(name, score)| Some(Place { name, score, distance: area.distance_to(Point::from_score(score))? }));
