@@ -12,6 +12,8 @@ use crate::script::{Call, Flags, Host};
 
 const KILLED: Error = Error::new("ERR Script killed by user with SCRIPT KILL...");
 const READ_ONLY: Error = Error::new("ERR Write commands are not allowed from read-only scripts.");
+const TOO_MANY_EFFECTS: Error =
+    Error::new("ERR not enough memory for the script's log records and messages (script-memory-limit)");
 
 /// A request to run a script or function.
 pub struct Invocation<'a> {
@@ -28,6 +30,8 @@ struct Run<'r, 's, 'e> {
     may_write: bool,
     /// The first write may not be one that needs memory. Later ones may, because the script cannot be undone.
     lacks_memory: bool,
+    /// Effects leave only when the script ends, so until then they are held to a limit.
+    most_uncommitted: usize,
     has_written: bool,
     has_failed: bool,
     /// When it was first polled, which is within a few milliseconds of its start.
@@ -63,11 +67,13 @@ impl Context<'_, '_> {
         self.session.is_in_script = true;
         let may_write = !is_read_only && !flags.contains(Flags::NO_WRITES);
         let (has_written, has_failed, started, is_busy, is_killed) = Default::default();
+        let most_uncommitted = self.db.uncommitted_size().saturating_add(invocation.call.memory_limit);
         let mut host = Run {
             context: self,
             invocation,
             may_write,
             lacks_memory,
+            most_uncommitted,
             has_written,
             has_failed,
             started,
@@ -115,6 +121,10 @@ impl Run<'_, '_, '_> {
             && !feeds::starts_reading(&self.context.db, command, words)
         {
             return Err(OUT_OF_MEMORY);
+        }
+        // Reads count too: they can expire keys and announce misses.
+        if self.context.db.uncommitted_size() > self.most_uncommitted {
+            return Err(TOO_MANY_EFFECTS);
         }
         self.has_written |= row.has(WRITE);
         Ok(command)

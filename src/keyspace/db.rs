@@ -297,6 +297,13 @@ impl Db<'_> {
         self.pass.return_ticket();
     }
 
+    /// The bytes of the records, messages, invalidations and feed entries that wait for the unit to end.
+    #[inline]
+    pub fn uncommitted_size(&mut self) -> usize {
+        let local = self.pass.local().1;
+        local.unit.size() + local.courier.size() + local.invalidations.size() + local.outbox.size()
+    }
+
     /// For exclusive work.
     pub fn set_config(&mut self, config: Arc<Config>) {
         self.pass.globals_mut().config = config;

@@ -188,6 +188,11 @@ impl Unit {
         self.records == 0
     }
 
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn push(&mut self, database: usize, command: &[&[u8]]) {
         if self.records == 0 {
             self.first_database = database;

@@ -30,6 +30,13 @@ pub(super) struct Invalidations {
     notices: Vec<(u64, Notice)>,
 }
 
+impl Invalidations {
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        self.keys.size() + size_of_val(&*self.notices)
+    }
+}
+
 /// The numbers are places in `Invalidations::keys`.
 #[derive(Clone, Copy)]
 enum Notice {

@@ -46,6 +46,12 @@ impl Courier {
         !self.letters.is_empty()
     }
 
+    /// The bytes of the letters that wait to be posted.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.wire.len() + size_of_val(&*self.letters)
+    }
+
     /// Whether there is more than letters to post, or too much to wait for the end of the turn.
     #[inline]
     pub fn is_urgent(&self) -> bool {

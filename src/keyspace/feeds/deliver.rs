@@ -23,6 +23,11 @@ pub(in crate::keyspace) struct Outbox {
 }
 
 impl Outbox {
+    #[inline]
+    pub(in crate::keyspace) fn size(&self) -> usize {
+        self.words.size() + size_of_val(&*self.entries)
+    }
+
     pub(super) fn add(&mut self, feed: &Arc<Feed>, write: impl FnOnce(&mut Words)) {
         let before = self.words.len();
         write(&mut self.words);

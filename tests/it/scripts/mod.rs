@@ -64,8 +64,28 @@ fn positions_and_replacements_in_strings_are_read_as_in_lua_5_1() {
         r#"
         a> EVAL "return {ARGV[1]:sub(2, 2^32), ARGV[1]:sub(-2^40, 1), ARGV[1]:byte(3, 1e12)}" 0 abc   < [bc a 99]
         a> EVAL "return {ARGV[1]:find('', 10)}" 0 abc     < [4 3]
+        a> EVAL "return {ARGV[1]:find('b.', -3, true)}" 0 b.b.c     < [3 4]
+        a> EVAL "return {ARGV[1]:find('b.', -2^40)}" 0 abc     < [2 3]
+        a> EVAL "return {ARGV[1]:match('()$', 2^40), ARGV[1]:sub(3, 2), ARGV[1]:byte(-9)}" 0 abc     < [4 ""]
         a> EVAL "return {ARGV[1]:gsub('b', '%-%0%%', 1)}" 0 abb     < [a-b%b 1]
         a> EVAL "return ARGV[1]:sub(2^40, {})" 0 abc     < -ERR user_script:1: bad argument #3 to 'sub'…
+        "#,
+    );
+}
+
+#[test]
+fn a_search_for_plain_text_takes_linear_time() {
+    // Comparing at each place in turn would take hours.
+    transcript(r#"a> EVAL "return {(('a'):rep(8e6) .. 'b'):find(('a'):rep(4e6) .. 'b')}" 0   < [4000001 8000001]"#);
+}
+
+#[test]
+fn a_field_that_names_a_type_of_reply_comes_before_any_number_of_elements() {
+    transcript(
+        r#"
+        a> EVAL "local t = {ok = 'fine'} for i = 1, ARGV[1] do t[i] = i end return t" 0 2     < fine
+        a> EVAL "local t = {ok = 'fine'} for i = 1, ARGV[1] do t[i] = i end return t" 0 99    < fine
+        a> EVAL "return {1, 2, nil, 4, other = 5}" 0     < [1 2]
         "#,
     );
 }

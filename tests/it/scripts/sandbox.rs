@@ -14,6 +14,7 @@ fn nothing_outside_is_reachable_and_nothing_outlasts_a_script() {
     for name in ["io", "require", "dofile", "loadfile", "print", "debug", "getfenv", "setfenv", "buffer"] {
         assert!(error(&format!("return {name}")).contains(&format!("nonexistent global variable '{name}'")));
     }
+    assert!(error("coroutine.wrap(function() return io end)()").contains("nonexistent global variable 'io'"));
     for field in ["os.execute", "os.getenv", "string.dump"] {
         assert!(error(&format!("{field}()")).contains("attempt to call"));
     }
@@ -60,6 +61,23 @@ fn a_script_that_outgrows_its_memory_fails_and_gives_it_back() {
     }
     assert!(harness.call("a", &["EVAL", "return 1", "0", &"x".repeat(5_000_000)]).is_error());
     assert!(harness.call("a", &["EVAL", "x = 1", "0"]).text().contains("readonly table"));
+}
+
+#[test]
+fn the_effects_that_wait_for_a_scripts_end_are_limited() {
+    for (listening, call) in [
+        ("PING", "'set', 'k', ARGV[1]"),
+        ("SUBSCRIBE news", "'publish', 'news', ARGV[1]"),
+        ("SUBSCRIBE __keyevent@0__:keymiss", "'get', ARGV[1]"),
+    ] {
+        let mut harness = Harness::at_ms(1000);
+        assert_eq!(harness.run("a", "CONFIG SET script-memory-limit 2mb notify-keyspace-events Em"), Reply::ok());
+        harness.run("b", listening);
+        let (script, text) = (format!("for i = 1, ARGV[2] do redis.call({call}) end return 1"), "x".repeat(100_000));
+        let refusal = harness.call("a", &["EVAL", &script, "0", &text, "30"]).text();
+        assert!(refusal.starts_with("ERR not enough memory for the script's log records"), "{call} gave {refusal}");
+        assert_eq!(harness.call("a", &["EVAL", &script, "0", &text, "8"]), Reply::Int(1), "{call}");
+    }
 }
 
 #[test]
