@@ -59,12 +59,16 @@ fn no_password_reaches_a_monitor_or_the_slow_log() {
             "MIGRATE 127.0.0.1 1 \"\" 0 10 AUTH2 bob sesame KEYS absent",
             "ACL SETUSER bob on >sesame",
             "CONFIG SET requirepass sesame odd",
+            "COMMAND GETKEYS MIGRATE 127.0.0.1 1 absent 0 10 AUTH sesame",
+            "COMMAND GETKEYSANDFLAGS auth sesame",
+            "ACL DRYRUN default CONFIG SET requirepass sesame",
+            "ACL DRYRUN default COMMAND GETKEYS ACL SETUSER bob >sesame",
         ]
         .map(String::from),
     );
     requests.iter().for_each(|request| _ = server.run("a", request));
     let (monitored, logged) = (server.observe().remove("m<").unwrap(), slow_commands(&mut server));
-    assert_eq!((monitored.len(), logged.len()), (6, 2 + requests.len()));
+    assert_eq!((monitored.len(), logged.len()), (8, 2 + requests.len()));
     for line in monitored.iter().chain(&logged[2..]) {
         assert!(line.contains("(redacted)") && !line.contains("sesame"), "{line}");
     }

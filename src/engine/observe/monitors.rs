@@ -54,7 +54,7 @@ impl Context<'_, '_> {
         };
         let source = source.concat().replace(['\r', '\n'], " ");
         let mut line = format!("{}.{:06} [{} {source}]", micros / 1_000_000, micros % 1_000_000, self.db.index());
-        without_secrets(command, words).for_each(|word| line.extend([" ", &quote(word)]));
+        without_secrets(self.engine.commands, command, words).for_each(|word| line.extend([" ", &quote(word)]));
         for mailbox in monitors.by_client.lock().values() {
             self.db.push_to(mailbox, |reply| reply.status(&line));
         }

@@ -4,10 +4,9 @@ use std::collections::VecDeque;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::secrets::without_secrets;
 use crate::clock::Time;
 use crate::config::Config;
-use crate::engine::{Client, Command};
+use crate::engine::Client;
 use crate::protocol::Words;
 
 #[derive(Default)]
@@ -42,16 +41,15 @@ impl SlowLog {
         contents
     }
 
-    pub(super) fn push(
+    pub(super) fn push<'w>(
         &self,
         config: &Config,
         client: &Client,
-        command: &Command,
-        words: &[&[u8]],
+        words: impl ExactSizeIterator<Item = &'w [u8]>,
         time: Time,
         micros: u64,
     ) {
-        let words = shortened(config, without_secrets(command, words));
+        let words = shortened(config, words);
         let (address, name) = (client.peer.address.clone(), client.profile.lock().name.clone());
         let Contents { entries, next_id } = &mut *self.0.lock();
         entries.push_front(Entry { id: *next_id, time, micros, words, address, name });

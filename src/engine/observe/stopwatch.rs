@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use super::Ticker;
+use super::secrets::without_secrets;
 use crate::clock::Time;
 use crate::engine::caching::note_reads;
 use crate::engine::row::{ADMIN, FAST, SKIP_MONITOR, SKIP_SLOWLOG};
@@ -133,7 +134,8 @@ impl Engine {
         self.observers.delays.note(db.config(), event, db.time(), Duration::from_micros(micros));
         if let Some(client) = client.filter(|_| db.config().is_slow(micros) && !command.row.has(SKIP_SLOWLOG)) {
             db.stats().command(command.id).slow.add_one(micros);
-            self.observers.slow_log.push(db.config(), client, command, words, db.time(), micros);
+            let words = without_secrets(self.commands, command, words);
+            self.observers.slow_log.push(db.config(), client, words, db.time(), micros);
         }
     }
 }
