@@ -8,6 +8,7 @@ use crate::collections::entry::Entry;
 use crate::collections::set::{Member, Set};
 use crate::commands::prelude::*;
 use crate::commands::shared::mpop::NO_KEYS;
+use crate::commands::shared::repeats;
 
 const TOO_FEW_KEYS: Error = Error::new("ERR Number of keys can't be greater than number of args");
 const BAD_LIMIT: Error = Error::new("ERR LIMIT can't be negative");
@@ -69,11 +70,10 @@ pub fn sintercard(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()>
 }
 
 fn operands<'a>(db: &'a mut Db, names: &[&[u8]]) -> Result<Operands<'a>> {
-    let keys: SmallVec<[Key; 8]> = names.iter().map(|name| Key::new(name)).collect();
-    for &key in &keys {
-        db.get::<Set>(key)?;
+    for name in names {
+        db.get::<Set>(Key::new(name))?;
     }
-    Ok(keys.iter().map(|&key| db.view(key)).collect())
+    Ok(repeats::thinned(names).iter().map(|&key| db.view(key)).collect())
 }
 
 /// Walks the smallest set, and asks the smaller of the others first.

@@ -12,10 +12,14 @@ use crate::collections::set::{Member, Set};
 use crate::collections::sorted_set::SortedSet;
 use crate::collections::value::Kind;
 use crate::commands::prelude::*;
+use crate::commands::shared::repeats;
 use crate::text::number::parse_float;
 
 const BAD_WEIGHT: Error = Error::new("ERR weight value is not a float");
 const BAD_LIMIT: Error = Error::new("ERR LIMIT can't be negative");
+const TOO_MANY_REPEATS: Error =
+    Error::new("ERR a key is named too often: its repeats would read more than 10 million members again");
+const MOST_REREAD: usize = 10_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -165,7 +169,8 @@ impl<'a> Input<'a> {
             let command = args.request()[0].to_ascii_lowercase();
             return Err(Error::join(&[b"ERR at least 1 input key is needed for '", &command, b"' command"]));
         };
-        let keys = args.several(count)?.iter().map(|key| Key::new(key));
+        let names = args.several(count)?;
+        let keys = names.iter().map(|key| Key::new(key));
         for key in keys.clone() {
             if db.entry(key, Lookup::Read).is_some_and(|entry| !matches!(entry.kind(), Kind::SortedSet | Kind::Set)) {
                 return Err(Error::WRONG_TYPE);
@@ -178,7 +183,15 @@ impl<'a> Input<'a> {
                 _ => Either::Left(SortedSet::ref_cast(entry)),
             })
         };
-        Ok(keys.map(|key| Input { members: members(key), weight: 1.0 }).collect())
+        let input = |key| Input { members: members(key), weight: 1.0 };
+        if count > repeats::FEW {
+            // Each repeat has a weight and a rounding of its own, so none can be left out.
+            let rereads = |(name, times): (_, usize)| times.saturating_sub(repeats::FEW) * input(Key::new(name)).len();
+            if repeats::tally(names).into_iter().map(rereads).sum::<usize>() > MOST_REREAD {
+                return Err(TOO_MANY_REPEATS);
+            }
+        }
+        Ok(keys.map(input).collect())
     }
 
     fn len(&self) -> usize {

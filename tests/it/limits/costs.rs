@@ -30,6 +30,26 @@ fn a_request_that_multiplies_a_value_is_refused() {
 }
 
 #[test]
+fn a_key_that_is_named_over_and_over_is_not_read_over_and_over() {
+    let (mut server, many) = (Harness::at_ms(1000), |words: &str| words.repeat(20_000));
+    server.run("a", &format!("SADD s{}", (0..20_000).map(|number| format!(" m{number}")).collect::<String>()));
+    for (request, count) in [("SUNIONSTORE d", 20_000), ("SINTERSTORE d", 20_000), ("SDIFFSTORE d", 0)] {
+        assert_eq!(server.run("a", &format!("{request}{}", many(" s"))), Reply::Int(count), "{request}");
+    }
+    assert!(server.run("a", &format!("ZUNION 20000{}", many(" s"))).text().starts_with("ERR a key is named too often"));
+    assert_eq!(server.run("a", &format!("ZINTERCARD 10{}", " s".repeat(10))), Reply::Int(20_000));
+
+    server.run("a", "SETBIT b 8000000 1");
+    // With an odd and an even number of sources.
+    for (operation, bits) in [("AND", [1, 1]), ("XOR", [1, 0]), ("ONE", [0, 0]), ("DIFF", [0, 0]), ("ANDOR", [1, 1])] {
+        for (extra, bit) in [" b", ""].into_iter().zip(bits) {
+            server.run("a", &format!("BITOP {operation} d{extra}{}", many(" b")));
+            assert_eq!(server.run("a", "GETBIT d 8000000"), Reply::Int(bit), "{operation}{extra}");
+        }
+    }
+}
+
+#[test]
 fn a_pattern_that_nearly_matches_everywhere_is_not_tried_everywhere() {
     let (mut server, key) = (Harness::at_ms(1000), "a".repeat(100_000) + "bc");
     server.call("a", &["SET", &key, "v"]);
