@@ -16,6 +16,8 @@ const POOL_SIZE: usize = 16;
 const TRIES: usize = 16;
 /// Where feeds protect keys, a search gives up after about this many.
 const MOST_PROTECTED: usize = 512;
+/// After such a search a thread that has changed nothing makes no other for this long.
+const REST: Millis = 10;
 /// Nothing is evicted while the entries of feeds take more than this share of `maxmemory`.
 const BACKLOG_SHARE: usize = 10;
 
@@ -24,6 +26,8 @@ const BACKLOG_SHARE: usize = 10;
 pub(super) struct Pool {
     policy: Option<MaxmemoryPolicy>,
     candidates: Vec<Candidate>,
+    /// When a search last found nothing, and how many changes the thread had made by then.
+    failure: Option<(Millis, u64)>,
 }
 
 struct Candidate {
@@ -38,12 +42,12 @@ impl Db<'_> {
     pub fn evict(&mut self) -> Result<bool> {
         let policy = self.config().maxmemory_policy;
         let mut pool = std::mem::take(&mut self.pass.local().1.eviction_pool);
-        if pool.policy.replace(policy) != Some(policy) {
-            pool.candidates.clear();
+        if pool.policy != Some(policy) {
+            pool = Pool { policy: Some(policy), ..Pool::default() };
         }
         // Otherwise a stalled consumer would have the keyspace emptied to house its backlog.
         let is_backlogged = self.feeds().size() > self.config().maxmemory / BACKLOG_SHARE;
-        let found = policy != NoEviction && !is_backlogged && self.fill(&mut pool);
+        let found = policy != NoEviction && !is_backlogged && self.fill_unless_resting(&mut pool);
         while found && let Some(candidate) = pool.candidates.pop() {
             if self.within(candidate.database, |db| db.evict_if_unchanged(&candidate))? {
                 break;
@@ -68,6 +72,17 @@ impl Db<'_> {
             self.remove_at(key, slot, Event::Evicted);
         }
         Ok(true)
+    }
+
+    /// Each write that is refused would otherwise look through the same protected keys again.
+    fn fill_unless_resting(&mut self, pool: &mut Pool) -> bool {
+        let (now, changes) = (self.now(), self.pass.local().1.changes);
+        if pool.failure.is_some_and(|(time, then)| then == changes && (time..time + REST).contains(&now)) {
+            return false;
+        }
+        let found = self.fill(pool);
+        pool.failure = (!found && !self.feeds().is_empty()).then_some((now, changes));
+        found
     }
 
     /// Adds samples, each from a shard of its own: one shard may hold only a few keys, all of them in use.

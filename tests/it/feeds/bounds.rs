@@ -126,6 +126,16 @@ fn eviction_spares_the_feed_and_the_timers_that_it_waits_for() {
 }
 
 #[test]
+fn a_key_that_loses_its_protection_is_evicted_for_the_next_write() {
+    for ending in ["PERSIST t:1", "RENAME t:1 cached", "NOTIFY DROP f"] {
+        let mut server = limited("allkeys-lru", "MATCH t:*");
+        run_all(&mut server, &["SET t:1 v PX 50", "SET t:2 v PX 50", "CONFIG SET maxmemory 2500"]);
+        server.transcript("effects off\na> SET k v  < -OOM…\na> SET k v  < -OOM…");
+        run_all(&mut server, &[ending, "SET k v"]);
+    }
+}
+
+#[test]
 fn a_backlog_does_not_have_the_keyspace_evicted_to_house_it() {
     let mut server = limited("allkeys-lru", "EVENTS set,evicted");
     run_all(&mut server, &["XGROUP CREATE f g $", "CONFIG SET maxmemory 100000"]);
