@@ -59,13 +59,19 @@ fn stays_equal(primary: &Server, replica: &Server) {
     primary.client().run("CONFIG SET repl-backlog-size 64mb");
     let (cable, rounds) = (Cable::connect(primary, replica), env_or("ROUNDS", 5));
     catch_up(primary, replica);
+    let is_keybell = replica.client().run("INFO server").text().contains("keybell_version");
     for (seed, families) in (first..first + rounds).zip(FAMILIES.chunks(3).cycle()) {
         let (mut rng, mut writer, context) =
             (Rng::with_seed(seed), primary.client(), format!("SEED={first}, round {seed}"));
         let full_syncs = writer.figure("sync_full");
-        writer.run("FLUSHALL");
+        writer.run("FLUSHALL ASYNC");
         for steps in Generator::new(families, &[]).round(seed).chunks(STEPS_PER_PIPELINE) {
             let mut commands: Vec<_> = steps.iter().flat_map(|step| &step.commands).map(|it| it.args.clone()).collect();
+            // A Redis replica forgets its place if the link breaks while it waits for a flush, whoever its primary is.
+            let is_flush = |name: &[u8]| [&b"FLUSHALL"[..], b"FLUSHDB"].iter().any(|it| it.eq_ignore_ascii_case(name));
+            for flush in commands.iter_mut().filter(|command| !is_keybell && is_flush(&command[0])) {
+                flush.splice(1.., ["ASYNC".into()]);
+            }
             commands.push(vec!["DISCARD".into()]);
             commands.extend((0..4).map(|_| extra(&mut rng)));
             if rng.u8(..10) == 0 {
@@ -81,10 +87,8 @@ fn stays_equal(primary: &Server, replica: &Server) {
         cable.fail_after(0, Fault::Break);
         wait_until("the link has broken", || writer.run("INCR nudges").int().is_some() && cable.breaks() > breaks);
         assert_equal(primary, replica, &context);
-        // A full sync would hide what the stream has done wrong. Redis asks for one if the link breaks in a flush.
-        if replica.client().run("INFO server").text().contains("keybell_version") {
-            assert_eq!(writer.figure("sync_full"), full_syncs, "{context}\n{}", replica.log());
-        }
+        // A full sync would hide what the stream has done wrong.
+        assert_eq!(writer.figure("sync_full"), full_syncs, "{context}\n{}", replica.log());
 
         // A replica that has written by itself cannot resume.
         if seed % 2 == 0 {
