@@ -84,6 +84,7 @@ fn no_timer_is_missed_and_nothing_piles_up() {
     let mut ledger = timers.finish();
     await_handling(&handled, &ledger);
     assert_equal(primary, replica, "after the load");
+    show_figures(&mut operator);
 
     expire_a_mass(&plan, &servers, &mut ledger, &handled);
     let entries: Vec<_> = workers.into_iter().flat_map(Task::finish).collect();
@@ -92,10 +93,7 @@ fn no_timer_is_missed_and_nothing_piles_up() {
     ledger.audit(&entries, &steady, &spans);
     assert_equal(primary, replica, "after the mass expiry");
     assert!(operator.run("INFO feeds").info_field("feed_0").ends_with(",dropped=0"));
-    let info = operator.run("INFO");
-    for name in ["total_commands_processed", "aof_rewrites", "sync_full", "sync_partial_ok", "expiry_lateness_usec"] {
-        println!("{name}: {}", info.info_field(name));
-    }
+    show_figures(&mut operator);
 
     operator.run("FLUSHALL");
     gauges::await_both("emptied", &servers, |side, now| {
@@ -146,6 +144,15 @@ fn await_handling(handled: &AtomicUsize, ledger: &Ledger) {
     while let Some(so_far) = Some(handled.load(SeqCst)).filter(|&so_far| so_far < owed) {
         wait_until(&format!("more than {so_far} of {owed} timers are handled"), || handled.load(SeqCst) > so_far);
     }
+}
+
+/// Those since the last call.
+fn show_figures(client: &mut Client) {
+    let info = client.run("INFO");
+    for name in ["total_commands_processed", "aof_rewrites", "sync_full", "sync_partial_ok", "expiry_lateness_usec"] {
+        println!("{name}: {}", info.info_field(name));
+    }
+    client.run("CONFIG RESETSTAT");
 }
 
 fn connect(port: u16) -> Client {
