@@ -69,8 +69,12 @@ impl Engine {
         self.replication.update(self.now(), |status| std::mem::take(&mut status.is_leaving))
     }
 
-    /// Only those count that acknowledge what they have.
+    /// One that is still taking its snapshot counts too.
     fn is_ahead_of_replicas(&self, offset: u64) -> bool {
-        self.replication.status().replicas.iter().any(|replica| replica.acknowledged.is_some_and(|had| had < offset))
+        self.replication
+            .status()
+            .replicas
+            .iter()
+            .any(|replica| replica.will_acknowledge && replica.acknowledged < Some(offset))
     }
 }

@@ -75,8 +75,9 @@ impl Db<'_> {
                 return self.expire_if_small(key, slot, time);
             }
             // Nothing is logged: a stream's own timers change no entry and no group. The readers that they wake do.
+            let now = self.now();
             if !self.conditions.contains(Conditions::PAUSED)
-                && self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).pass_time(time))
+                && self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).pass_time(time, now))
             {
                 self.wake(key);
             }
@@ -87,11 +88,25 @@ impl Db<'_> {
         let deadline = self.at(key, slot).deadline().map(Time::from_millis).unwrap_or_default();
         let lateness = deadline.until(self.time());
         self.stats().expiry_lateness.record(lateness.as_micros() as u64);
+        self.remove_overdue(key, slot);
+        None
+    }
+
+    /// Expires a key that has just been stored with a deadline in the past. That is no lateness of the server's.
+    #[cold]
+    pub fn expire_backdated(&mut self, key: Key) {
+        let found = self.pass.shard(super::shard::shard_of(key)).find(self.index, key);
+        if let Some((slot, _)) = found.filter(|_| !self.hides_overdue()) {
+            self.remove_overdue(key, slot);
+        }
+    }
+
+    #[inline]
+    fn remove_overdue(&mut self, key: Key, slot: Slot) {
         self.stats().expired_keys += 1;
         self.invalidate(key, None);
         self.pass.local().1.changes += 1;
         self.log_aside(&[b"DEL", key.bytes]);
         self.remove_at(key, slot, Event::Expired);
-        None
     }
 }

@@ -90,7 +90,12 @@ impl Db<'_> {
     }
 
     #[cold]
-    fn expire_named(&mut self, key: Key, slot: Slot, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Option<Slot> {
+    pub(super) fn expire_named(
+        &mut self,
+        key: Key,
+        slot: Slot,
+        names: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Option<Slot> {
         let now = self.now();
         self.remove_expired(key, slot, |hash, expired| remove_overdue(hash, names, now, expired))
     }

@@ -1,14 +1,23 @@
 //! The deadlines that clients set on a writable replica. Its primary knows nothing of them, so it expires them itself.
+//! The same rounds sweep the streams of any replica, which runs no other timers.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
+use ref_cast::RefCast;
+
+use super::read::typed;
 use super::shard::shard_of;
 use super::{Db, Event, Key};
+use crate::clock::NEVER;
+use crate::collections::entry::Entry;
+use crate::collections::hash::Hash;
+use crate::collections::stream::Stream;
 
 const SLICE: usize = 1024;
 
-type Place = (usize, Box<[u8]>);
+/// A database, a key and perhaps a field. A hash's other fields are left to the primary, which may yet refresh them.
+type Place = (usize, Box<[u8]>, Option<Box<[u8]>>);
 
 #[derive(Default)]
 pub(super) struct OwnDeadlines {
@@ -25,14 +34,48 @@ impl Db<'_> {
     }
 
     #[cold]
-    pub(super) fn note_own_deadline(&mut self, key: Key) {
-        self.keyspace.own_deadlines.lock().keys.insert((self.index, key.bytes.into()));
-        self.keyspace.alarm.ring();
+    pub fn note_own_deadline(&mut self, key: Key) {
+        self.note_own(key, [None]);
+    }
+
+    /// Notes the fields that the change under way has named.
+    #[cold]
+    pub(super) fn note_own_fields(&mut self, key: Key) {
+        let names: Vec<_> = self.pass.local().1.fields.names.iter().map(|name| Some(name.into())).collect();
+        self.note_own(key, names);
+    }
+
+    /// Notes all the deadlines of an entry that has been stored whole.
+    #[cold]
+    pub(super) fn note_own_entry(&mut self, key: Key) {
+        let Some(entry) = self.view_entry(key) else { return };
+        let hash = typed::<Hash>(entry).ok().filter(|hash| hash.next_due() != NEVER);
+        let fields = hash.into_iter().flat_map(Hash::iter).filter(|field| field.deadline.is_some());
+        self.note_own(key, fields.map(|field| Some(field.name.into())).chain(entry.deadline().map(|_| None)));
+    }
+
+    fn note_own(&self, key: Key, fields: impl IntoIterator<Item = Option<Box<[u8]>>>) {
+        for field in fields {
+            self.keyspace.own_deadlines.lock().keys.insert((self.index, key.bytes.into(), field));
+            self.keyspace.alarm.ring();
+        }
+    }
+
+    pub(super) fn swap_own_deadlines(&self, swap: impl Fn(usize) -> usize) {
+        let keys = &mut self.keyspace.own_deadlines.lock().keys;
+        *keys = std::mem::take(keys).into_iter().map(|(database, key, field)| (swap(database), key, field)).collect();
+    }
+
+    /// Adds an entry whose key is missing or out of sight.
+    #[cold]
+    pub(super) fn replace_hidden(&mut self, key: Key, entry: Entry) {
+        self.remove_hidden(key);
+        self.place(key, entry);
+        self.note_own_entry(key);
     }
 
     /// Expires a key that is out of sight, if there is one.
-    #[cold]
-    pub(super) fn remove_hidden(&mut self, key: Key) {
+    fn remove_hidden(&mut self, key: Key) {
         if let Some((slot, _)) = self.pass.shard(shard_of(key)).find(self.index, key) {
             self.stats().expired_keys += 1;
             self.log_aside(&[b"DEL", key.bytes]);
@@ -47,16 +90,28 @@ impl Db<'_> {
         let slice: Vec<_> = own.keys.range((from, Bound::Unbounded)).take(SLICE).cloned().collect();
         own.last = slice.get(SLICE - 1).cloned();
         for place in &slice {
-            let key = Key::new(&place.1);
             self.select(place.0);
-            match self.view_entry(key).and_then(|entry| entry.deadline()) {
-                Some(deadline) if !self.is_past(deadline) => continue,
-                Some(_) => self.remove_hidden(key),
-                None => {}
+            if !self.tend_own(Key::new(&place.1), place.2.as_deref()) {
+                own.keys.remove(place);
             }
-            own.keys.remove(place);
         }
         own.last.is_some()
+    }
+
+    /// Says whether the key or field must be looked at again.
+    fn tend_own(&mut self, key: Key, field: Option<&[u8]>) -> bool {
+        let Some((slot, entry)) = self.pass.shard(shard_of(key)).find(self.index, key) else { return false };
+        let deadline = field.map_or(entry.deadline(), |name| typed::<Hash>(entry).ok()?.get(name)?.deadline);
+        let (is_due, now) = (deadline.is_some_and(|deadline| self.is_past(deadline)), self.now());
+        match field {
+            Some(name) if is_due => _ = self.expire_named(key, slot, [name]),
+            None if is_due => self.remove_hidden(key),
+            _ if typed::<Stream>(entry).is_ok_and(|stream| stream.has_orphans()) => {
+                self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).sweep(now));
+            }
+            _ => return deadline.is_some(),
+        }
+        !is_due
     }
 }
 

@@ -66,15 +66,17 @@ impl Db<'_> {
         if self.has_audience(key) {
             self.spread(key, event);
         }
+        if self.feeds().records(event) {
+            self.feed_change(key, event);
+        }
     }
 
-    /// False if nobody can care what happens to `key`.
+    /// False if no client can care what happens to `key`.
     #[inline(always)]
     fn has_audience(&self, key: Key) -> bool {
         let (shard, globals) = (self.pass.shard(shard_of(key)), self.pass.globals());
         let is_awaited = shard.watches.is_some() | shard.waiters.is_some();
         is_awaited | globals.hub.may_hear_notifications() | !globals.trackers.is_empty()
-            || !globals.feeds.is_empty() && globals.feeds.any_matches(key.bytes)
     }
 
     #[inline(never)]
@@ -84,7 +86,7 @@ impl Db<'_> {
         } else {
             self.wake(key);
         }
-        self.announce(key, event);
+        self.publish_event(key, event);
     }
 
     /// As [`Db::record`], but feeds are left to the caller, who has the value.
@@ -98,6 +100,9 @@ impl Db<'_> {
     #[inline]
     pub(super) fn record_with_fields(&mut self, key: Key, events: &[Event], fields: Option<TouchedFields>) {
         let has_fields = fields.map(|fields| self.pass.local().1.fields = fields).is_some();
+        if self.writes_on_replica() && events.contains(&Event::Hexpire) {
+            self.note_own_fields(key);
+        }
         events.iter().for_each(|&event| self.record(key, event));
         if has_fields {
             self.pass.local().1.fields.clear();
@@ -146,7 +151,8 @@ impl Db<'_> {
     pub(super) fn wants_fields(&self, kind: Kind) -> bool {
         let flags = self.config().notify_keyspace_events;
         let is_published = || flags.contains(NotifyFlags::HASH) && flags.intersects(SUBKEY_CHANNELS);
-        kind == Kind::Hash && (self.feeds().records_fields() || self.hub().may_hear_notifications() && is_published())
+        let is_heard = || self.feeds().records_fields() || self.hub().may_hear_notifications() && is_published();
+        kind == Kind::Hash && (is_heard() || self.writes_on_replica())
     }
 
     #[inline(never)]

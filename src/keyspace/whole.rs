@@ -120,6 +120,11 @@ impl Db<'_> {
                 shard.stores.swap(first, second);
             }
         }
+        let swap = |database| {
+            [(first, second), (second, first)].iter().find(|it| it.0 == database).map_or(database, |it| it.1)
+        };
+        self.swap_former_rules(swap);
+        self.swap_own_deadlines(swap);
         self.changed = true;
     }
 

@@ -158,6 +158,9 @@ impl Db<'_> {
                 });
                 self.report_overwrite(key, old.kind(), kind);
                 self.discard_replaced(key, old);
+                if self.writes_on_replica() {
+                    self.note_own_entry(key);
+                }
             }
             None => self.insert(key, entry),
         }
@@ -226,10 +229,10 @@ impl Db<'_> {
     #[inline]
     pub fn insert(&mut self, key: Key, entry: Entry) {
         if self.writes_on_replica() {
-            self.remove_hidden(key);
-            entry.deadline().inspect(|_| self.note_own_deadline(key));
+            self.replace_hidden(key, entry);
+        } else {
+            self.place(key, entry);
         }
-        self.place(key, entry);
         self.report(key, Event::New);
     }
 

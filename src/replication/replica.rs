@@ -39,6 +39,8 @@ pub struct Replica {
     /// Where it says that it listens.
     pub address: Primary,
     pub phase: Phase,
+    /// Not so a client of SYNC, or one that takes a backup.
+    pub will_acknowledge: bool,
     /// How far it has applied the stream, and how far it has that on its disk.
     pub acknowledged: Option<u64>,
     pub synced: Option<u64>,

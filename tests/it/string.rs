@@ -1,4 +1,4 @@
-use crate::harness::transcript;
+use crate::harness::{Harness, transcript};
 
 #[test]
 fn set_logs_its_outcome_with_an_absolute_deadline() {
@@ -94,10 +94,20 @@ fn several_strings_are_stored_together_or_not_at_all() {
         a> MSETEX 1 a x GET           < -ERR syntax error
         a> MSETEX 2 a p b q XX PX 5   < 1   ! expire a  ! set a  ! expire b  ! set b
             = MULTI  = SET a p PXAT 1005  = SET b q PXAT 1005  = EXEC
-        a> MSETEX 1 c r PXAT 1        < 1   ! expire c  ! set c   = SET c r PXAT 1
-        a> GET c                      < (nil)   ! expired c       = DEL c
+        a> MSETEX 1 c r PXAT 1        < 1   ! expire c  ! set c  ! expired c
+            = MULTI  = SET c r PXAT 1  = DEL c  = EXEC
         ",
     );
+}
+
+#[test]
+fn a_deadline_that_is_set_in_the_past_is_no_lateness() {
+    let mut server = Harness::at_ms(1_000_000);
+    for command in ["MSETEX 2 a v b v PXAT 1", "SET c v PXAT 1", "SET d v", "PEXPIREAT d 1", "SET e v PX 1"] {
+        server.run("a", command);
+    }
+    server.advance(2);
+    assert!(server.run("a", "INFO feeds").info_field("expiry_lateness_usec").ends_with("max=1000,sum=1000,count=1"));
 }
 
 #[test]

@@ -6,8 +6,12 @@
 //!                                                                          | count, names and values
 //! ```
 //! Numbers are varints, and a word is its length and its bytes. A deleted entry's bytes stay until the block goes.
+//!
+//! The allocator would round a block up by a tenth on average. So a full one keeps as many entries as fit the next
+//! smaller size, and the few others spill into a second buffer.
 
 use super::Id;
+use crate::memory::block_size;
 use crate::text::number::parse_int;
 
 /// Marks the start of an entry that has names of its own.
@@ -23,6 +27,8 @@ pub struct BlockLimits {
 #[derive(Clone, Default)]
 pub(super) struct Block {
     bytes: Vec<u8>,
+    /// What follows `bytes`, from the start of an entry.
+    spill: Box<[u8]>,
     /// Where each entry that has not been deleted starts, counted from the end of the names.
     starts: Vec<u16>,
     first: Id,
@@ -67,11 +73,14 @@ impl Block {
         let size: usize = fields.as_flattened().iter().map(|word| word.len()).sum();
         (limits.bytes == 0 || self.weight as usize + size < limits.bytes)
             && (limits.entries == 0 || (self.added as usize) < limits.entries)
-            && self.bytes.len() + size < OWN_NAMES.into()
+            && self.bytes.len() + self.spill.len() + size < OWN_NAMES.into()
     }
 
     #[inline]
     pub fn push(&mut self, id: Id, fields: &[[&[u8]; 2]]) {
+        if !self.spill.is_empty() {
+            self.bytes.extend(std::mem::take(&mut self.spill));
+        }
         let mut names = self.names();
         let repeats =
             fields.len() == self.name_count as usize && fields.iter().all(|[name, _]| take_word(&mut names) == *name);
@@ -95,14 +104,24 @@ impl Block {
 
     /// Moves a full block into allocations of just its size, and returns an empty one that reuses the old.
     pub fn seal(&mut self) -> Block {
-        if self.bytes.capacity() > u16::MAX.into() {
+        if self.bytes.capacity() > u16::MAX.into() || !self.spill.is_empty() {
             self.bytes.shrink_to_fit();
             return Block::default();
         }
-        let Block { mut bytes, mut starts, .. } = std::mem::replace(self, self.clone());
+        let (kept, spill) = self.bytes.split_at(self.best_cut());
+        let sealed = Block { bytes: kept.into(), spill: spill.into(), starts: self.starts.clone(), ..*self };
+        let Block { mut bytes, mut starts, .. } = std::mem::replace(self, sealed);
         bytes.clear();
         starts.clear();
         Block { bytes, starts, ..Block::default() }
+    }
+
+    /// Where to divide the bytes so that they take the least memory.
+    fn best_cut(&self) -> usize {
+        let len = self.bytes.len();
+        let fitting = self.starts.partition_point(|&start| block_size(self.place(start)) < block_size(len));
+        let cut = self.starts[..fitting].last().map_or(len, |&start| self.place(start));
+        if block_size(cut) + block_size(len - cut) < block_size(len) { cut } else { len }
     }
 
     #[inline]
@@ -137,11 +156,12 @@ impl Block {
     /// As `memory_usage`, without the spare room. Removing entries leaves it as it is.
     #[inline]
     pub fn size(&self) -> usize {
-        size_of::<Block>() + self.bytes.len() + self.added as usize * size_of::<u16>()
+        size_of::<Block>() + self.bytes.len() + self.spill.len() + self.added as usize * size_of::<u16>()
     }
 
     pub fn memory_usage(&self) -> usize {
-        size_of::<Block>() + self.bytes.capacity() + self.starts.capacity() * size_of::<u16>()
+        let buffers = [self.bytes.capacity(), self.spill.len(), self.starts.capacity() * size_of::<u16>()];
+        size_of::<Block>() + buffers.map(block_size).iter().sum::<usize>()
     }
 
     #[inline]
@@ -149,10 +169,16 @@ impl Block {
         &self.bytes[..self.names_end as usize]
     }
 
+    #[inline]
+    fn place(&self, start: u16) -> usize {
+        self.names_end as usize + usize::from(start & !OWN_NAMES)
+    }
+
     /// An entry's ID, and the bytes after it.
     #[inline]
     fn id_at(&self, start: u16) -> (Id, &[u8]) {
-        let mut rest = &self.bytes[self.names_end as usize + usize::from(start & !OWN_NAMES)..];
+        let place = self.place(start);
+        let mut rest = place.checked_sub(self.bytes.len()).map_or_else(|| &self.bytes[place..], |at| &self.spill[at..]);
         let (later, seq) = (take_number(&mut rest), take_number(&mut rest));
         (Id { ms: self.first.ms + later, seq: seq + if later == 0 { self.first.seq } else { 0 } }, rest)
     }

@@ -159,6 +159,20 @@ impl Entries {
         }
     }
 
+    /// Takes many blocks out at once, from the one at `key` on, without freeing them. They hold at most `most` entries,
+    /// all of them before `end`. It may leave some that could have gone.
+    pub(super) fn take_blocks(&mut self, key: Id, most: usize, end: Id) -> Option<Entries> {
+        let (mut len, mut size) = (0, 0);
+        let blocks = self.blocks.take_runs(&key, |run| {
+            let totals = run.iter().try_fold((len, size), |(len, size), (_, block)| {
+                (len + block.len() <= most && block.last < end).then(|| (len + block.len(), size + block.size()))
+            });
+            totals.map(|totals| (len, size) = totals).is_some()
+        });
+        (self.len, self.size) = (self.len - len, self.size - size);
+        (len > 0).then(|| Entries { blocks, len, size, ..Entries::default() })
+    }
+
     pub(super) fn memory_usage(&self, samples: usize) -> usize {
         let sizes = self.blocks.iter().map(|(_, block)| block.memory_usage());
         self.blocks.memory_usage() + extrapolate(sizes, self.blocks.len(), samples)

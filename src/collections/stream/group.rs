@@ -1,4 +1,7 @@
 //! A consumer group: how far it has read, its consumers, and the entries that it has yet to acknowledge.
+//!
+//! A removed consumer's pending entries lie among those of the others, and may be too many to take out at once. They
+//! stay as *orphans*, which nothing shows, until [`Group::sweep`] has come to them.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +23,9 @@ pub struct Group {
     deliveries: u64,
     consumers: Slab<Consumer>,
     by_name: BTreeMap<Box<[u8]>, ConsumerId>,
+    /// Removed consumers that have orphans left.
+    departed: Vec<ConsumerId>,
+    orphans: usize,
     alarm: Option<Alarm>,
 }
 
@@ -35,6 +41,7 @@ pub struct Consumer {
     /// When it last got any.
     pub active_at: Option<Millis>,
     pending: Sorted<Id, ()>,
+    has_departed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -92,20 +99,21 @@ impl Group {
     #[inline]
     pub fn oldest_needed(&self) -> Id {
         let unread = self.last_delivered.next().unwrap_or(Id::MAX);
-        self.pending.first().map_or(unread, |(id, _)| unread.min(*id))
+        let first = self.pending.iter().find(|(_, pending)| self.is_live(pending));
+        first.map_or(unread, |(id, _)| unread.min(*id))
     }
 
     pub fn allocations(&self) -> usize {
         3 * (self.pending.allocations() + self.consumers.len())
     }
 
-    pub(super) fn memory_usage(&self, samples: usize) -> usize {
+    pub fn memory_usage(&self, samples: usize) -> usize {
         let consumers = self.consumers().map(|consumer| size_of::<Consumer>() + 2 * consumer.name.len());
         size_of::<Group>()
             + self.pending.memory_usage()
             + self.by_age.memory_usage()
             + self.pending.len() * size_of::<Id>()
-            + extrapolate(consumers, self.consumers.len(), samples)
+            + extrapolate(consumers, self.by_name.len(), samples)
     }
 }
 
@@ -113,7 +121,7 @@ impl Group {
 impl Group {
     #[inline]
     pub fn pending_count(&self) -> usize {
-        self.pending.len()
+        self.pending.len() - self.orphans
     }
 
     /// How many of the pending entries have no owner.
@@ -123,20 +131,26 @@ impl Group {
 
     #[inline]
     pub fn pending(&self, id: Id) -> Option<Pending> {
-        self.pending.get(&id).copied()
+        self.pending.get(&id).filter(|pending| self.is_live(pending)).copied()
     }
 
     pub fn pending_from(&self, start: Id) -> impl Iterator<Item = (Id, Pending)> {
-        self.pending.from(&start).copied()
+        self.pending.from(&start).filter(|(_, pending)| self.is_live(pending)).copied()
     }
 
     pub fn last_pending(&self) -> Option<Id> {
-        self.pending.last().map(|(id, _)| *id)
+        self.pending.back_from(&Id::MAX).find(|(_, pending)| self.is_live(pending)).map(|(id, _)| *id)
+    }
+
+    /// No entry from `start` up to this one is pending.
+    pub(super) fn next_reference(&self, start: Id) -> Option<Id> {
+        self.pending.from(&start).next().map(|(id, _)| *id)
     }
 
     /// The released entries in the order of their release, then the others from the longest idle, with their times.
     pub fn pending_by_age(&self) -> impl Iterator<Item = (Id, Millis)> {
-        self.by_age.iter().map(|&((time, _), id)| (id, time.max(0)))
+        let all = self.by_age.iter().map(|&((time, _), id)| (id, time.max(0)));
+        all.filter(|&(id, _)| self.orphans == 0 || self.pending(id).is_some())
     }
 
     /// Makes an entry pending with `owner`, whether or not it was pending before.
@@ -153,7 +167,7 @@ impl Group {
     /// Says whether the entry was pending.
     #[inline]
     pub fn acknowledge(&mut self, id: Id) -> bool {
-        self.pending.remove(&id).inspect(|(_, pending)| self.unindex(id, pending)).is_some()
+        self.pending.remove(&id).is_some_and(|(_, pending)| self.unindex(id, &pending))
     }
 
     #[inline]
@@ -173,13 +187,22 @@ impl Group {
         }
     }
 
+    /// Says whether the entry was no orphan.
     #[inline]
-    fn unindex(&mut self, id: Id, pending: &Pending) {
+    fn unindex(&mut self, id: Id, pending: &Pending) -> bool {
+        let is_live = self.is_live(pending);
+        self.orphans -= usize::from(!is_live);
         self.by_age.remove(&pending.age());
         match pending.owner {
             Some(owner) => _ = self.consumer_mut(owner).pending.remove(&id),
             None => self.released -= 1,
         }
+        is_live
+    }
+
+    #[inline]
+    fn is_live(&self, pending: &Pending) -> bool {
+        self.orphans == 0 || pending.owner.is_none_or(|owner| !self.consumer(owner).has_departed)
     }
 }
 
@@ -207,21 +230,33 @@ impl Group {
 
     /// Adds a consumer whose name is new to the group.
     pub fn add_consumer(&mut self, name: &[u8], seen_at: Millis) -> ConsumerId {
-        let consumer = Consumer { name: name.into(), seen_at, active_at: None, pending: Sorted::default() };
+        let consumer =
+            Consumer { name: name.into(), seen_at, active_at: None, pending: Sorted::default(), has_departed: false };
         let id = ConsumerId(self.consumers.insert(consumer).try_into().expect("memory runs out before the IDs do"));
         assert!(self.by_name.insert(name.into(), id).is_none());
         id
     }
 
-    /// Removes a consumer with its pending entries, and says how many those were.
-    pub fn remove_consumer(&mut self, id: ConsumerId) -> usize {
-        let consumer = self.consumers.remove(id.0 as usize);
+    /// Removes a consumer, and says how many pending entries it leaves as orphans.
+    pub(super) fn remove_consumer(&mut self, id: ConsumerId) -> usize {
+        let consumer = &mut self.consumers[id.0 as usize];
+        consumer.has_departed = true;
         self.by_name.remove(&consumer.name);
-        for id in consumer.pending_from(Id::MIN) {
-            let (_, pending) = self.pending.remove(&id).expect("a consumer's entries are its group's");
-            self.by_age.remove(&pending.age());
-        }
+        self.departed.push(id);
+        self.orphans += consumer.pending_count();
         consumer.pending_count()
+    }
+
+    /// Frees up to `most` orphans and their consumers, and says how many more it could have.
+    pub fn sweep(&mut self, mut most: usize) -> usize {
+        while let Some(&owner) = self.departed.last().filter(|_| most > 0) {
+            match self.consumer(owner).pending.first() {
+                Some(&(id, ())) => _ = self.acknowledge(id),
+                None => _ = (self.consumers.remove(owner.0 as usize), self.departed.pop()),
+            }
+            most -= 1;
+        }
+        most
     }
 }
 

@@ -26,6 +26,9 @@ use super::entry::Entry;
 use super::value::{Kind, Large, Value, extrapolate};
 use crate::clock::{Millis, NEVER};
 
+/// How many orphans are swept in one millisecond.
+const SWEEP: usize = if cfg!(test) { 2 } else { 1024 };
+
 /// Dereferences to its [`Contents`].
 #[derive(RefCast)]
 #[repr(transparent)]
@@ -40,6 +43,8 @@ pub struct Contents {
     has_alarms: bool,
     /// Blocked readers are to try again as soon as possible.
     is_ringing: bool,
+    /// When the groups' orphans were last swept, if some may be left.
+    swept_at: Option<Millis>,
 }
 
 impl Stream {
@@ -74,6 +79,27 @@ impl Contents {
         emptied
     }
 
+    /// Removes a consumer of a group that exists, and says how many pending entries went with it.
+    pub fn remove_consumer(&mut self, group: &[u8], consumer: ConsumerId, now: Millis) -> usize {
+        let group = self.groups.get_mut(group).expect("the consumer was found in it");
+        let count = group.remove_consumer(consumer);
+        if group.sweep(SWEEP) == 0 {
+            self.swept_at = Some(now);
+        }
+        count
+    }
+
+    /// Whether removed consumers have left work for [`Contents::sweep`].
+    pub fn has_orphans(&self) -> bool {
+        self.swept_at.is_some()
+    }
+
+    /// Frees a bounded part of what removed consumers have left.
+    pub fn sweep(&mut self, now: Millis) {
+        let spare = self.groups.values_mut().fold(SWEEP, |most, group| group.sweep(most));
+        self.swept_at = (spare == 0).then_some(now);
+    }
+
     pub fn ring_alarm(&mut self) {
         self.is_ringing = true;
     }
@@ -88,7 +114,10 @@ impl Contents {
 
     /// Does a bounded part of what is due by `time`. Says whether an alarm rang, so that blocked readers must try
     /// again. Those who stay blocked set their alarms anew.
-    pub fn pass_time(&mut self, time: Millis) -> bool {
+    pub fn pass_time(&mut self, time: Millis, now: Millis) -> bool {
+        if self.swept_at.is_some_and(|swept_at| swept_at <= time) {
+            self.sweep(now);
+        }
         self.producers.forget_due(time);
         let rang = self.next_alarm() <= time;
         if rang {
@@ -155,6 +184,6 @@ impl Large for Contents {
 
     #[inline]
     fn next_due(&self) -> Millis {
-        self.producers.next_due().min(self.next_alarm())
+        self.producers.next_due().min(self.next_alarm()).min(self.swept_at.unwrap_or(NEVER))
     }
 }

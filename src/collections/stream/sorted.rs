@@ -135,6 +135,16 @@ impl<K: Ord + Clone, V: Clone> Sorted<K, V> {
         removed
     }
 
+    /// Takes whole runs out, if one starts at `key`, for as long as `goes` accepts them. The last run stays.
+    pub fn take_runs(&mut self, key: &K, mut goes: impl FnMut(&VecDeque<(K, V)>) -> bool) -> Sorted<K, V> {
+        let (first, Ok(0)) = self.find(key) else { return Sorted::default() };
+        let count = self.runs.range(first..self.runs.len() - 1).take_while(|run| goes(&run.items)).count();
+        let runs: VecDeque<_> = self.runs.drain(first..first + count).collect();
+        let len = runs.iter().map(|run| run.items.len()).sum();
+        self.len -= len;
+        Sorted { runs, len }
+    }
+
     pub fn allocations(&self) -> usize {
         1 + 2 * self.runs.len()
     }

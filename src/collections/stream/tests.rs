@@ -52,7 +52,7 @@ fn a_stream_matches_a_plain_model_and_its_shares_stay_frozen() {
                 0..10 => append(&mut stream, &mut model, &mut rng),
                 10..12 => assert_eq!(stream.entries.delete(id), model.entries.remove(&id).is_some(), "seed {seed}"),
                 12 => trim(&mut stream, &mut model, id, &mut rng),
-                _ => change_pending(stream.groups.values_mut().next().unwrap(), &mut model, id, &mut rng),
+                _ => change_pending(&mut stream, &mut model, id, &mut rng),
             }
             check(&stream, &model, id, seed);
             if step % 40 == 0 {
@@ -61,6 +61,50 @@ fn a_stream_matches_a_plain_model_and_its_shares_stay_frozen() {
             }
         }
     }
+}
+
+#[test]
+fn a_large_trim_hands_over_nearly_all_that_it_removes_and_spares_what_a_group_needs() {
+    let id = |ms| Id { ms, seq: 0 };
+    for (references, threshold, approximate, left) in [
+        (References::Keep, Threshold::MaxLen(7), None, 7),
+        (References::Keep, Threshold::MinId(id(9001)), None, 1000),
+        (References::Keep, Threshold::MaxLen(0), Some(5002), 5000),
+        (References::Delete, Threshold::MaxLen(0), None, 0),
+        (References::Respect, Threshold::MaxLen(0), None, 2 + 500),
+    ] {
+        let (mut stream, mut group) = (Contents::default(), Group::new(id(9500), None));
+        (1..=10_000)
+            .for_each(|ms| stream.entries.append(id(ms), &[[b"f", b"v"]], BlockLimits { entries: 5, bytes: 0 }));
+        [3, 4000].into_iter().for_each(|ms| group.release(id(ms), 1));
+        stream.groups.insert(b"g"[..].into(), group);
+        let trimmed = stream.trim(Trim { threshold, references, approximate });
+        assert_eq!(
+            [trimmed.count, stream.entries.len(), stream.entries.from(Id::MIN).count()],
+            [10_000 - left, left, left]
+        );
+        assert!(trimmed.count - trimmed.bulk.iter().map(Entries::len).sum::<usize>() < 200);
+        assert_eq!(stream.groups[&b"g"[..]].pending_count(), if references == References::Delete { 0 } else { 2 });
+        stream.trim(Trim::exact(Threshold::MaxLen(0)));
+        assert_eq!(stream.entries.size(), 0);
+    }
+}
+
+#[test]
+fn full_blocks_lose_little_to_the_allocator_and_can_be_added_to_again() {
+    let (id, limits) = (|ms| Id { ms, seq: 0 }, BlockLimits::default());
+    let (mut taken, mut held) = (0, 0);
+    for size in 1..120 {
+        let (mut entries, value) = (Entries::default(), vec![size as u8; size]);
+        (1..=40).for_each(|ms| entries.append(id(ms), &[[b"f", &value]], limits));
+        entries.append(id(41), &[[b"f", &[0; 5000]]], limits);
+        let (_, block) = entries.blocks.first().unwrap();
+        (taken, held) = (taken + block.memory_usage(), held + block.size());
+        entries.delete(id(41));
+        entries.append(id(42), &[[b"f", &value]], limits);
+        assert_eq!(entries.from(Id::MIN).filter(|record| record.fields().eq([[b"f", &value[..]]])).count(), 41);
+    }
+    assert!(taken * 100 < held * 104, "{taken} bytes for {held}");
 }
 
 fn append(stream: &mut Contents, model: &mut Model, rng: &mut Rng) {
@@ -91,8 +135,8 @@ fn trim(stream: &mut Contents, model: &mut Model, id: Id, rng: &mut Rng) {
     assert_eq!(stream.trim(Trim { references, ..Trim::exact(threshold) }).count, before - model.entries.len());
 }
 
-fn change_pending(group: &mut Group, model: &mut Model, id: Id, rng: &mut Rng) {
-    let (name, time) = (rng.u8(..3), rng.i64(1..9));
+fn change_pending(stream: &mut Contents, model: &mut Model, id: Id, rng: &mut Rng) {
+    let (group, name, time) = (stream.groups.values_mut().next().unwrap(), rng.u8(..3), rng.i64(1..9));
     let consumer = group.find_consumer(&[name]).unwrap_or_else(|| group.add_consumer(&[name], 0));
     model.pending.retain(|pending| pending.0 != id);
     match rng.u8(..30) {
@@ -107,8 +151,10 @@ fn change_pending(group: &mut Group, model: &mut Model, id: Id, rng: &mut Rng) {
         choice => {
             group.acknowledge(id);
             if choice == 22 {
-                group.remove_consumer(consumer);
-                model.pending.retain(|pending| pending.1 != Some(name));
+                let owned = model.pending.extract_if(.., |pending| pending.1 == Some(name)).count();
+                assert_eq!(stream.remove_consumer(b"g", consumer, 0), owned);
+            } else if choice == 23 {
+                stream.pass_time(0, 0);
             }
         }
     }
@@ -128,5 +174,7 @@ fn check(stream: &Contents, model: &Model, id: Id, seed: u64) {
     let owned: usize = group.consumers().map(Consumer::pending_count).sum();
     assert_eq!([group.pending_count(), owned + group.released_count()], [model.pending.len(); 2], "seed {seed}");
     let oldest = model.pending.iter().map(|pending| pending.0).fold(Id::MAX, Id::min);
+    assert_eq!(group.last_pending(), model.pending.iter().map(|pending| pending.0).max(), "seed {seed}");
+    assert_eq!(group.pending_from(Id::MIN).count(), model.pending.len(), "seed {seed}");
     assert_eq!(stream.oldest_needed(), Some(oldest), "seed {seed}");
 }

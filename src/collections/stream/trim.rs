@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Contents, Id};
+use super::{Contents, Entries, Id};
 
 /// What removing an entry does about the groups that have it pending or have yet to read it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,11 +30,13 @@ pub struct Trim {
     pub approximate: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Default)]
 pub struct Trimmed {
     pub count: usize,
     /// The last entry removed.
     pub last: Id,
+    /// The bulk of a large trim, for the caller to have freed elsewhere.
+    pub bulk: Vec<Entries>,
 }
 
 impl Trim {
@@ -45,7 +47,7 @@ impl Trim {
 }
 
 impl Contents {
-    /// Removes entries from the front, a block at a time.
+    /// Removes entries from the front, by whole blocks wherever no group is concerned.
     pub fn trim(&mut self, trim: Trim) -> Trimmed {
         let mut trimmed = Trimmed::default();
         let references = if self.groups.is_empty() { References::Keep } else { trim.references };
@@ -69,12 +71,14 @@ impl Contents {
             if excess == 0 || is_barred || key > read_by_all {
                 break;
             }
+            let (unreferenced_end, last) = (self.unreferenced_end(key, references), block.record(excess - 1).id);
+            let is_unreferenced = references == References::Keep || is_whole && block.last < unreferenced_end;
             next = key.next();
-            if references == References::Keep {
-                trimmed = Trimmed { count: trimmed.count + excess, last: block.record(excess - 1).id };
-                self.entries.remove(key, 0..excess);
-            } else {
+            if !is_unreferenced {
                 self.trim_singly(key, trim, &mut trimmed);
+            } else if !(is_whole && self.trim_in_bulk(key, trim, unreferenced_end, &mut trimmed)) {
+                (trimmed.count, trimmed.last) = (trimmed.count + excess, last);
+                self.entries.remove(key, 0..excess);
             }
             // As in Redis, entries that were spared are not made up for beyond this block.
             if !is_whole {
@@ -123,6 +127,30 @@ impl Contents {
         self.groups.values().map(|group| group.last_delivered).fold(Id::MAX, Id::min)
     }
 
+    /// The entries from `start` up to this ID can go with no regard to the groups.
+    #[inline]
+    fn unreferenced_end(&self, start: Id, references: References) -> Id {
+        let pending = self.groups.values().filter_map(|group| group.next_reference(start));
+        match references {
+            References::Keep => Id::MAX,
+            References::Delete => pending.fold(Id::MAX, Id::min),
+            References::Respect => pending.fold(self.read_by_all().next().unwrap_or(Id::MAX), Id::min),
+        }
+    }
+
+    /// Says whether it took any, and then the block at `key` is among them.
+    fn trim_in_bulk(&mut self, key: Id, trim: Trim, end: Id, trimmed: &mut Trimmed) -> bool {
+        let allowed = trim.approximate.map_or(usize::MAX, |limit| limit - trimmed.count);
+        let (most, end) = match trim.threshold {
+            Threshold::MaxLen(kept) => (allowed.min(self.entries.len() - kept), end),
+            Threshold::MinId(least) => (allowed, end.min(least)),
+        };
+        let Some(bulk) = self.entries.take_blocks(key, most, end) else { return false };
+        (trimmed.count, trimmed.last) = (trimmed.count + bulk.len(), bulk.last().expect("it is not empty").id);
+        trimmed.bulk.push(bulk);
+        true
+    }
+
     fn trim_singly(&mut self, key: Id, trim: Trim, trimmed: &mut Trimmed) {
         let mut index = 0;
         while let Some(block) = self.entries.blocks.get(&key).filter(|block| index < block.len()) {
@@ -132,7 +160,7 @@ impl Contents {
                 Threshold::MinId(least) if id >= least => break,
                 _ if self.let_go(id, trim.references) => {
                     self.entries.remove(key, index..index + 1);
-                    *trimmed = Trimmed { count: trimmed.count + 1, last: id };
+                    (trimmed.count, trimmed.last) = (trimmed.count + 1, id);
                 }
                 _ => index += 1,
             }

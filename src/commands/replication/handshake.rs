@@ -110,6 +110,7 @@ fn attach(Context { engine, db, session }: &mut Context, request: Request, ackno
         mailbox: Arc::clone(&client.mailbox),
         address,
         phase: if resumes { Phase::Online } else { Phase::AwaitsSnapshot },
+        will_acknowledge: request != Request::Legacy && !handshake.wants_only_snapshot,
         acknowledged,
         synced: None,
         heard_at: db.time(),

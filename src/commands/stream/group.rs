@@ -76,7 +76,7 @@ pub fn destroy(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, name) = (args.key()?, args.bytes()?);
     let removed = db.change_existing::<Stream, _>(key, |stream, change| {
         let Some(group) = stream.groups.remove(name) else { return Ok(false) };
-        discard(group.allocations(), group);
+        discard(group.memory_usage(1), group);
         change.report(Event::XgroupDestroy);
         Ok(true)
     })?;
@@ -102,15 +102,21 @@ pub fn createconsumer(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result
 
 pub fn delconsumer(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, group, name) = (args.key()?, args.bytes()?, args.bytes()?);
-    let is_feed = db.guards_feed(key);
-    reply.count(change_group(db, key, group, |group, _, change| {
-        let Some(consumer) = group.find_consumer(name) else { return Ok(0) };
-        if is_feed && group.consumer(consumer).pending_count() > 0 {
+    let (is_feed, now) = (db.guards_feed(key), db.now());
+    let removed = db.change_existing::<Stream, _>(key, |stream, change| {
+        let found = stream.groups.get(group).ok_or_else(|| no_group(key, group))?;
+        let Some(consumer) = found.find_consumer(name) else { return Ok((0, false)) };
+        if is_feed && found.consumer(consumer).pending_count() > 0 {
             return Err(HAS_PENDING);
         }
         change.report(Event::XgroupDelconsumer);
-        Ok(group.remove_consumer(consumer))
-    })?);
+        Ok((stream.remove_consumer(group, consumer, now), stream.has_orphans()))
+    })?;
+    let (count, has_orphans) = removed.ok_or(NO_STREAM)?;
+    if has_orphans && db.hides_overdue() {
+        db.note_own_deadline(key);
+    }
+    reply.count(count);
     Ok(())
 }
 

@@ -186,6 +186,8 @@ fn read_unread(handover: &mut Handover, options: &Options, reply: &mut Reply) ->
 
 fn claim_idle(handover: &mut Handover, min_idle: Millis, most: usize, reply: &mut Reply) -> usize {
     let (entries, now) = (handover.entries, handover.now);
+    // Passing over orphans here costs about as much as freeing them.
+    handover.group.sweep(usize::MAX);
     let idle = handover.group.pending_by_age().take_while(|(_, time)| now - time >= min_idle);
     let records: Vec<_> = idle.filter_map(|(id, _)| entries.get(id)).take(most).collect();
     for &record in &records {

@@ -3,7 +3,7 @@
 use super::ids;
 use crate::collections::stream::{Contents, IdText, References, Stream, Threshold, Trim};
 use crate::commands::prelude::*;
-use crate::keyspace::Change;
+use crate::keyspace::{Change, discard};
 
 const TWO_THRESHOLDS: Error =
     Error::new("ERR syntax error, MAXLEN and MINID options at the same time are not compatible");
@@ -107,6 +107,7 @@ impl ExactTrim {
     pub fn apply(stream: &mut Contents, trim: Trim, change: &mut Change) -> Option<ExactTrim> {
         let is_loss = stream.needs(stream.entries.first_id());
         let trimmed = stream.trim(trim);
+        trimmed.bulk.into_iter().for_each(|bulk| discard(bulk.size(), bulk));
         (trimmed.count > 0).then(|| {
             change.report(Event::Xtrim);
             let least = trimmed.last.next().map(|id| id.text());

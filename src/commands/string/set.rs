@@ -76,7 +76,7 @@ pub fn msetnx(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-/// Unlike SET, it announces `expire` before `set`, and stores keys whose deadline has passed, which then expire.
+/// Unlike SET, it announces `expire` before `set`, and stores keys whose deadline has passed, which expire at once.
 pub fn msetex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let count = args.at_least(1, INVALID_KEY_COUNT)?;
     i32::try_from(count).map_err(|_| INVALID_KEY_COUNT)?;
@@ -95,6 +95,9 @@ pub fn msetex(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         }
         db.report(key, Event::Set);
         log_set(db, key, value, deadline);
+        if deadline.time().is_some_and(|time| db.is_past(time)) {
+            db.expire_backdated(key);
+        }
     }
     reply.flag(allowed);
     Ok(())

@@ -19,13 +19,6 @@ impl Db<'_> {
     /// Feeds an event of a key that is in its place, or that was looked for in vain.
     #[inline(never)]
     pub(in crate::keyspace) fn feed_change(&mut self, key: Key, event: Event) {
-        if self.feeds_want(self.index, key, event) {
-            self.feed_wanted_change(key, event);
-        }
-    }
-
-    #[inline(never)]
-    fn feed_wanted_change(&mut self, key: Key, event: Event) {
         // A miss is the one event that can happen while nothing may be written.
         if !self.applies_rules() || event == Event::Keymiss && self.hides_overdue() {
             return;

@@ -74,6 +74,13 @@ impl Db<'_> {
         self.pass.globals_mut().feeds.former = rules;
     }
 
+    /// Has the former rules follow their streams to other databases. For exclusive work.
+    pub(in crate::keyspace) fn swap_former_rules(&mut self, swap: impl Fn(usize) -> usize) {
+        let mut rules = std::mem::take(&mut self.pass.globals_mut().feeds.former);
+        rules.iter_mut().for_each(|rule| rule.database = swap(rule.database));
+        self.restore_former_rules(rules);
+    }
+
     /// Takes the former rules that still have entries, with that of `ending` if it has any. For exclusive work.
     pub(super) fn take_former_rules(&mut self, ending: Option<&Feed>) -> Vec<FormerRule> {
         let mut rules = std::mem::take(&mut self.pass.globals_mut().feeds.former);

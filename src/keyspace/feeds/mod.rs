@@ -123,13 +123,6 @@ impl Feeds {
         self.by_shard.get(shard_of(key)).into_iter().flatten().filter(move |feed| *feed.rule.stream == *key.bytes)
     }
 
-    #[inline(never)]
-    pub fn any_matches(&self, key: &[u8]) -> bool {
-        let mut matches = false;
-        self.by_pattern.matching(key, |_| matches = true);
-        matches
-    }
-
     /// Visits the feeds that record `event` of `key`.
     #[inline]
     fn wanting<'a>(&'a self, database: usize, key: Key, event: Event, mut visit: impl FnMut(&'a Arc<Feed>)) {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::collections::entry::Entry;
 use crate::collections::stream::{Id, Stream, Trimmed};
 use crate::keyspace::read::typed;
-use crate::keyspace::{Db, Event, Key};
+use crate::keyspace::{Db, Event, Key, discard};
 use crate::protocol::{Error, Result};
 
 const PROTECTED: Error = Error::new(
@@ -90,16 +90,18 @@ impl Db<'_> {
         let Some(feed) = self.feeds().at(self.index, key).cloned() else { return 0 };
         let (trimmed, scattered) =
             self.change_stream(&feed, key, |stream| stream.shed(spans, is_loss)).unwrap_or_default();
+        let count = trimmed.count + scattered.len();
         self.record_trim(key, trimmed);
         for ids in scattered.chunks(IDS_PER_RECORD) {
             let ids: Vec<_> = ids.iter().map(|id| id.text()).collect();
             self.log_aside(&[b"XDEL", key.bytes].into_iter().chain(ids.iter().map(|id| &**id)).collect::<Vec<_>>());
             self.record(key, Event::Xdel);
         }
-        trimmed.count + scattered.len()
+        count
     }
 
     pub(super) fn record_trim(&mut self, key: Key, trimmed: Trimmed) {
+        trimmed.bulk.into_iter().for_each(|bulk| discard(bulk.size(), bulk));
         if trimmed.count > 0 {
             self.log_aside(&[b"XTRIM", key.bytes, b"MINID", &trimmed.last.next().unwrap_or(Id::MAX).text()]);
             self.record(key, Event::Xtrim);

@@ -99,3 +99,34 @@ fn entries_need_the_rights_of_the_rule_that_wrote_them_for_as_long_as_they_stay(
         }
     }
 }
+
+#[test]
+fn the_rights_of_a_dropped_rule_follow_its_entries_through_swapdb() {
+    let disk = SimulatedDisk::default();
+    let start = |disk: &SimulatedDisk| {
+        let mut server = Harness::on_disk(disk, 1000, &[]).unwrap();
+        server.transcript("a> ACL SETUSER ann on nopass +@all ~feed  < OK\nb> AUTH ann any  < OK\nb> SELECT 1  < OK");
+        server
+    };
+    let mut server = start(&disk);
+    server.transcript(
+        "
+        a> NOTIFY CREATE feed EVENTS set    < OK
+        a> SET secret 1                     < OK
+        a> NOTIFY DROP feed                 < 1
+        b> XREAD BLOCK 0 STREAMS feed 0
+        a> SWAPDB 0 1                       < OK   b< -NOPERM…
+        ",
+    );
+    for mut server in [start(&disk.kill()), server] {
+        server.transcript(
+            "
+            b> XRANGE feed - +      < -NOPERM…
+            b> SELECT 0             < OK
+            b> XADD feed 1 f v      < 1-0
+            b> SWAPDB 1 0           < OK
+            b> XRANGE feed - +      < -NOPERM…
+            ",
+        );
+    }
+}

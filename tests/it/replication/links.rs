@@ -79,6 +79,39 @@ fn a_writable_replica_expires_its_own_keys() {
 }
 
 #[test]
+fn a_writable_replica_expires_its_own_fields_and_leaves_the_primary_its() {
+    let (primary, replica) = (server(&[]), server(&["--replica-read-only", "no"]));
+    let (cable, mut client) = (Cable::connect(&primary, &replica), replica.client());
+    // The pause keeps the primary from expiring its field.
+    let setup = ["MULTI", "HSETEX shared PX 1 FIELDS 1 theirs v", "CLIENT PAUSE 600000 WRITE", "EXEC"];
+    primary.client().run_all(["HSET shared kept v"].into_iter().chain(setup).map(String::from));
+    catch_up(&primary, &replica);
+    cable.unplug();
+    let writes = "MULTI; HSETEX shared PX 1 FIELDS 1 own v; HSET a f v; HPEXPIRE a 1 FIELDS 1 f; HSET b f v; \
+                  HGETEX b PX 1 FIELDS 1 f; COPY b c; SET d v; COPY b d REPLACE; SET e v PX 1; SWAPDB 0 1; SELECT 1; EXEC";
+    client.run_all(writes.split("; ").map(String::from));
+    wait_until("only the primary's key is left", || client.run("DBSIZE") == Reply::Int(1));
+    wait_until("its own fields have expired", || client.figure("expired_subkeys") >= 5);
+    assert_eq!((client.figure("expired_subkeys"), client.run("HKEYS shared").items().len()), (5, 1));
+}
+
+#[test]
+fn both_ends_free_the_pending_entries_of_a_removed_consumer_unasked() {
+    let primary = server(&[]);
+    let (replica, mut client) = (replica_of(&primary, &[]), primary.client());
+    client.run_all((0..20_000).map(|_| "XADD x * f v".into()).chain(["XGROUP CREATE x g 0".into()]));
+    client.run_all(["XREADGROUP GROUP g gone STREAMS x >".into()]);
+    catch_up(&primary, &replica);
+    let used = |server: &Server| server.client().figure("used_memory");
+    let before = [&primary, &replica].map(|server| (server, used(server)));
+    assert_eq!(client.run("XGROUP DELCONSUMER x g gone"), Reply::Int(20_000));
+    assert_eq!(client.run("XPENDING x g").items()[0], Reply::Int(0));
+    for (server, before) in before {
+        wait_until("they are freed", || used(server) + (1 << 20) < before);
+    }
+}
+
+#[test]
 fn a_server_that_started_as_a_replica_runs_its_timers_once_promoted() {
     let primary = server(&[]);
     let replica = server(&["--replicaof", "127.0.0.1", &primary.port.to_string()]);
@@ -137,8 +170,6 @@ fn a_shutdown_waits_for_replicas_and_can_be_aborted() {
     let (mut primary, replica) = (server(&["--shutdown-timeout", "600"]), server(&[]));
     let (cable, mut operator) = (Cable::connect(&primary, &replica), primary.client());
     catch_up(&primary, &replica);
-    // Only a replica that has acknowledged something is waited for.
-    assert_eq!(operator.run("WAIT 1 0"), Reply::Int(1));
     cable.fail_after(0, Fault::Stall);
     operator.run("SET k 1");
     operator.send(&["SHUTDOWN"]);
@@ -149,6 +180,28 @@ fn a_shutdown_waits_for_replicas_and_can_be_aborted() {
     cable.mend();
     assert!(primary.process.wait().expect("it ends").success());
     assert_eq!(get(&replica, "k"), Reply::bulk("2"));
+}
+
+#[test]
+fn a_shutdown_waits_for_a_replica_that_is_still_taking_its_snapshot() {
+    let (mut primary, replica) = (server(&["--shutdown-timeout", "600"]), server(&[]));
+    let (cable, mut operator) = (Cable::to(&primary), primary.client());
+    operator.run_all((0..1000).map(|number| format!("SET k{number} {number}")));
+    cable.fail_after(1000, Fault::Stall);
+    follow(&replica, cable.port);
+    wait_until("it has asked", || syncs(&primary) == [1, 0]);
+    // A client of SYNC never acknowledges, so it is not waited for.
+    let mut reader = primary.client();
+    reader.send(&["SYNC"]);
+    wait_until("that has asked too", || syncs(&primary) == [2, 0]);
+    operator.run("SET late 1");
+    operator.send(&["SHUTDOWN"]);
+    wait_until("it is waiting", || primary.client().run("SHUTDOWN ABORT") == Reply::ok());
+    assert!(operator.read().is_error());
+    operator.send(&["SHUTDOWN"]);
+    cable.mend();
+    assert!(primary.process.wait().expect("it ends").success());
+    assert_eq!(get(&replica, "late"), Reply::bulk("1"));
 }
 
 #[test]
