@@ -110,8 +110,8 @@ fn bitop(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         b"ANDOR" => Operation::AndOr,
         _ => return Err(Error::SYNTAX),
     };
-    args.rest().iter().try_for_each(|name| db.get::<Str>(Key::new(name)).map(drop))?;
-    let keys = super::shared::repeats::thinned(args.rest());
+    let keys: SmallVec<[_; 4]> = std::iter::from_fn(|| args.key().ok()).collect();
+    keys.iter().try_for_each(|&key| db.get::<Str>(key).map(drop))?;
     let sources = keys.iter().map(|&key| db.view(key).map_or(&[][..], Str::bytes));
     let result = operation.combine(&sources.collect::<SmallVec<[_; 4]>>());
     let len = result.len();

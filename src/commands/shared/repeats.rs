@@ -16,13 +16,10 @@ pub fn tally<'a>(names: &[&'a [u8]]) -> IndexMap<&'a [u8], usize, RandomState> {
     times
 }
 
-/// The keys of an operation on sets or bits. After the first, all that can matter to one is whether a key comes once,
-/// an even number of times, or an odd number above one.
+/// The keys of an operation on sets. The first stands apart, as in a difference; repeats among the others do nothing.
 pub fn thinned<'a>(names: &[&'a [u8]]) -> SmallVec<[Key<'a>; FEW]> {
     if names.len() <= FEW {
         return names.iter().map(|name| Key::new(name)).collect();
     }
-    let others = tally(&names[1..]).into_iter();
-    let others = others.flat_map(|(name, times)| std::iter::repeat_n(name, times.min(2 + times % 2)));
-    [names[0]].into_iter().chain(others).map(Key::new).collect()
+    [names[0]].into_iter().chain(tally(&names[1..]).into_keys()).map(Key::new).collect()
 }

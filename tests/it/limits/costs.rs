@@ -38,15 +38,6 @@ fn a_key_that_is_named_over_and_over_is_not_read_over_and_over() {
     }
     assert!(server.run("a", &format!("ZUNION 20000{}", many(" s"))).text().starts_with("ERR a key is named too often"));
     assert_eq!(server.run("a", &format!("ZINTERCARD 10{}", " s".repeat(10))), Reply::Int(20_000));
-
-    server.run("a", "SETBIT b 8000000 1");
-    // With an odd and an even number of sources.
-    for (operation, bits) in [("AND", [1, 1]), ("XOR", [1, 0]), ("ONE", [0, 0]), ("DIFF", [0, 0]), ("ANDOR", [1, 1])] {
-        for (extra, bit) in [" b", ""].into_iter().zip(bits) {
-            server.run("a", &format!("BITOP {operation} d{extra}{}", many(" b")));
-            assert_eq!(server.run("a", "GETBIT d 8000000"), Reply::Int(bit), "{operation}{extra}");
-        }
-    }
 }
 
 #[test]
