@@ -6,8 +6,8 @@ use std::time::Instant;
 use crate::expiry::{now_ms, percentiles};
 use crate::options::Options;
 use crate::process::cpu_time;
+use crate::scene::Traffic;
 use crate::support::{Client, Reply, Server, encode};
-use crate::workloads::Traffic;
 use crate::{Figures, load};
 
 const BATCH: usize = 1000;

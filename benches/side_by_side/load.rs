@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use crate::Figures;
 use crate::options::Options;
 use crate::process::cpu_time;
+use crate::scene::Traffic;
 use crate::support::{Client, Server};
 use crate::template::Template;
-use crate::workloads::Traffic;
 
 const CONNECTIONS: usize = 50;
 /// Slow commands get fewer connections, so that a round still ends on time.
@@ -67,11 +67,18 @@ impl<S: Read + Write> Load<S> {
             listener.skip(traffic.subscriptions);
             listener
         };
-        let template = if options.multi && !traffic.line.contains("MULTI") {
-            Template::new(&format!("MULTI; {}; EXEC", traffic.line), size)
-        } else {
-            Template::new(traffic.line, size)
-        };
+        let mut line = String::from(traffic.line);
+        if options.script {
+            let (mut client, mut pipeline) = (connect(), Vec::new());
+            Template::new("SCRIPT LOAD @relay", 1).write(&mut pipeline, 1);
+            client.send_raw(&pipeline);
+            client.skip(1);
+            line = line.split(';').map(|command| format!("EVALSHA @@relay 0 {command};")).collect();
+        }
+        if options.multi && !line.contains("MULTI") {
+            line = format!("MULTI; {}; EXEC", line.trim_end_matches(';'));
+        }
+        let template = Template::new(&line, size);
         // Many writers at once would outrun a listener, and the server would cut it off.
         let writers = if traffic.messages > 0 { 1 } else { CONNECTIONS };
         Self {

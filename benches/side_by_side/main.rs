@@ -12,9 +12,11 @@ mod expiry;
 mod feeds;
 mod load;
 mod options;
+mod pauses;
 mod persistence;
 mod process;
 mod replication;
+mod scene;
 mod scripts;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
@@ -27,8 +29,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use options::Options;
+use scene::{Measure, Scene};
 use support::Server;
-use workloads::{Measure, SCENES, Scene};
+use workloads::SCENES;
 
 /// What was measured, and how much of it.
 type Figures = Vec<(&'static str, f64)>;
@@ -54,8 +57,7 @@ fn main() -> ExitCode {
 /// Fills each server once for all the scene's rows, and says for each row whether it could be measured.
 fn run_scene(scene: &Scene, size: u64, options: &Options) -> Vec<bool> {
     let named = scene.rows.iter().map(|(row, measure)| (format!("{}/{}/{row}", scene.name, abbreviate(size)), measure));
-    let rows: Vec<_> =
-        named.filter(|(name, _)| options.only.iter().any(|start| format!("{name}$").starts_with(start))).collect();
+    let rows: Vec<_> = named.filter(|(name, measure)| options.selects(name, measure)).collect();
     if rows.is_empty() {
         return Vec::new();
     }
@@ -98,6 +100,7 @@ impl Stage {
     fn measure(&self, measure: &Measure, options: &Options) -> Figures {
         let Self { server, size, .. } = self;
         match *measure {
+            Measure::Cpu(traffic) if options.tls => tls::cpu_per_command(server, &traffic, *size, options),
             Measure::Cpu(traffic) => load::cpu_per_command(server, || server.client(), &traffic, *size, options),
             Measure::CpuOverTls(traffic) => tls::cpu_per_command(server, &traffic, *size, options),
             Measure::CpuWithReplica(traffic) => {
@@ -109,6 +112,9 @@ impl Stage {
             Measure::FeedThroughput => feeds::throughput(server, *size),
             Measure::IdleRules(traffic) => feeds::idle_rules(server, &traffic, *size, options),
             Measure::MassExpiry => expiry::mass_expiry(server, *size),
+            Measure::Growth(line) => pauses::growth(server, line, *size),
+            Measure::Removal(line) => pauses::removal(server, line),
+            Measure::Subscriptions(line) => pauses::subscriptions(server, line, *size),
             Measure::StartUp { from_log } => persistence::start_up(server, &self.binary, from_log, options),
             Measure::Snapshot(line) => persistence::snapshot(server, line, *size),
             Measure::Memory { payload } => {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Command, arg, value_parser};
 
+use crate::scene::Measure;
 use crate::support::Server;
 
 pub struct Options {
@@ -14,6 +15,8 @@ pub struct Options {
     pub chart: Option<PathBuf>,
     pub resp3: bool,
     pub multi: bool,
+    pub script: bool,
+    pub tls: bool,
     pub depth: Option<u16>,
     pub rounds: u16,
     pub round_time: Duration,
@@ -34,6 +37,8 @@ impl Options {
                     .value_parser(value_parser!(PathBuf)),
                 arg!(--resp3 "Speak RESP3"),
                 arg!(--multi "Wrap each workload's commands in MULTI and EXEC"),
+                arg!(--script "Run each command from a script"),
+                arg!(--tls "Speak TLS"),
                 arg!(--depth <COMMANDS> "Pipeline depth, in place of each workload's own").value_parser(positive()),
                 arg!(--rounds <N> "A CPU figure is the median of so many").value_parser(positive()).default_value("3"),
                 arg!(--millis <MS> "The length of a round").value_parser(positive()).default_value("100"),
@@ -51,12 +56,26 @@ impl Options {
             chart: matches.get_one("chart").cloned(),
             resp3: matches.get_flag("resp3"),
             multi: matches.get_flag("multi"),
+            script: matches.get_flag("script"),
+            tls: matches.get_flag("tls"),
             depth: matches.get_one("depth").copied(),
             rounds: value(&matches, "rounds"),
             round_time: Duration::from_millis(value::<u16>(&matches, "millis").into()),
             server_cores: value(&matches, "server-cores"),
             client_cores: value(&matches, "client-cores"),
         }
+    }
+
+    /// With another interface, only the rows of plain traffic that can go through it.
+    pub fn selects(&self, name: &str, measure: &Measure) -> bool {
+        let suits_interface = match measure {
+            Measure::Cpu(traffic) => {
+                let is_unscriptable = ["MULTI", "EVAL", "FCALL", "INFO"].iter().any(|word| traffic.line.contains(word));
+                !(self.script && is_unscriptable) && self.depth.is_none_or(|_| !name.contains("depth"))
+            }
+            _ => !(self.resp3 || self.multi || self.script || self.tls || self.depth.is_some()),
+        };
+        suits_interface && self.only.iter().any(|start| format!("{name}$").starts_with(start))
     }
 }
 

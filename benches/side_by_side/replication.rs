@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use crate::options::Options;
 use crate::process::cpu_time;
+use crate::scene::Traffic;
 use crate::support::{Client, Server, catch_up, follow, wait_until};
-use crate::workloads::Traffic;
 use crate::{Figures, load};
 
 /// Like keybell, Redis then loads a snapshot as it comes, which is its quickest way.

@@ -3,6 +3,7 @@
 use sha1::{Digest, Sha1};
 
 const SCRIPTS: &[(&str, &str)] = &[
+    ("relay", "return redis.call(unpack(ARGV))"),
     ("counter", "return redis.call('incr', KEYS[1])"),
     (
         "limiter",

@@ -2,8 +2,9 @@
 //!
 //! - `{size}` is the scene's size, and `{i}` a random number below it that is the same throughout one use of the line.
 //! - `{seq}` counts the uses, and `{1000}` is a new random number below 1000.
+//! - `{skewed}` is a number below the size that is as likely to have one count of digits as another.
 //! - A number after a colon has twelve digits, so that keys have one length.
-//! - `[32]` is 32 bytes of filler.
+//! - `[32]` is 32 bytes of filler, and `[8..200]` a new random length each time, from 8 to 200.
 //! - `@lock` is the source of one of the [`scripts`], and `@@lock` its digest.
 
 use std::io::Write;
@@ -30,6 +31,8 @@ enum Part {
     Index,
     Sequence,
     Random(u64),
+    Skewed,
+    Filler { text: String, shortest: usize },
 }
 
 impl Template {
@@ -51,7 +54,7 @@ impl Template {
         for _ in 0..uses {
             let index = self.rng.u64(..self.size.max(1));
             for command in &mut self.commands {
-                command.iter_mut().for_each(|argument| argument.draw(index, self.uses, &mut self.rng));
+                command.iter_mut().for_each(|argument| argument.draw(self.size, index, self.uses, &mut self.rng));
                 encode(pipeline, command);
             }
             self.uses += 1;
@@ -69,16 +72,21 @@ impl Argument {
             _ if position % 2 == 0 => Part::Text(String::from(piece)),
             "i" => Part::Index,
             "seq" => Part::Sequence,
+            "skewed" => Part::Skewed,
             bound => Part::Random(number(bound)),
         };
         let parts = match word.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            Some(length) => vec![Part::Text((0..number(length)).map(|_| fastrand::lowercase()).collect())],
+            Some(lengths) => {
+                let (shortest, longest) = lengths.split_once("..").unwrap_or((lengths, lengths));
+                let text = (0..number(longest)).map(|_| fastrand::lowercase()).collect();
+                vec![Part::Filler { text, shortest: number(shortest) as usize }]
+            }
             None => word.split(['{', '}']).enumerate().map(part).collect(),
         };
         Self { parts, bytes: Vec::new() }
     }
 
-    fn draw(&mut self, index: u64, sequence: u64, rng: &mut Rng) {
+    fn draw(&mut self, size: u64, index: u64, sequence: u64, rng: &mut Rng) {
         self.bytes.clear();
         for part in &self.parts {
             let number = match part {
@@ -86,6 +94,11 @@ impl Argument {
                     self.bytes.extend_from_slice(text.as_bytes());
                     continue;
                 }
+                Part::Filler { text, shortest } => {
+                    self.bytes.extend_from_slice(&text.as_bytes()[..rng.usize(*shortest..=text.len())]);
+                    continue;
+                }
+                Part::Skewed => (size as f64).powf(rng.f64()) as u64 - 1,
                 Part::Index => index,
                 Part::Sequence => sequence,
                 Part::Random(bound) => rng.u64(..*bound),

@@ -1,8 +1,8 @@
 //! Traffic over TLS 1.3, with a client certificate.
 
 use crate::options::Options;
+use crate::scene::Traffic;
 use crate::support::{Authority, Server};
-use crate::workloads::Traffic;
 use crate::{Figures, load};
 
 pub fn cpu_per_command(server: &Server, traffic: &Traffic, size: u64, options: &Options) -> Figures {

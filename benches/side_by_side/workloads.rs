@@ -2,12 +2,21 @@
 //!
 //! The rows of a scene share a server, so each leaves the data about as large as it found it.
 
+use crate::scene::*;
+
 const EVERY_SIZE: &[u64] = &[10, 10_000, 1_000_000];
 const MILLION: &[u64] = &[1_000_000];
+const TEN_MILLION: &[u64] = &[10_000_000];
 const ALL_EVENTS: &[&str] = &["--notify-keyspace-events", "KEA"];
 const LOG: &[&str] = &["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"];
 const PROMPT_SYNC: &[&str] = &["--repl-diskless-sync-delay", "0"];
 const EXPIRY_EVENTS: &[&str] = &["--notify-keyspace-events", "Ex"];
+
+macro_rules! ten_times {
+    ($text:expr) => {
+        concat!($text, $text, $text, $text, $text, $text, $text, $text, $text, $text)
+    };
+}
 
 #[rustfmt::skip]
 pub const SCENES: &[Scene] = &[
@@ -26,12 +35,67 @@ pub const SCENES: &[Scene] = &[
         ("INCR",          cpu("INCR counter:{10000}")),
         ("INCRBYFLOAT",   cpu("INCRBYFLOAT total:{10000} 0.25")),
     ]),
+    scene("keys", EVERY_SIZE, "SET key:{seq} [32]", &[
+        ("TYPE",             cpu("TYPE key:{i}")),
+        ("RENAME",           cpu("RENAME key:{i} other; RENAME other key:{i}")),
+        ("COPY, UNLINK",     cpu("COPY key:{i} other; UNLINK other")),
+        ("DUMP",             cpu("DUMP key:{i}")),
+        ("RANDOMKEY",        cpu("RANDOMKEY")),
+        ("DBSIZE",           cpu("DBSIZE")),
+        ("SCAN MATCH",       cpu_at_depth(4, "SCAN 0 MATCH *77 COUNT 1000")),
+        ("GETEX",            cpu("GETEX key:{i} EX 3600")),
+        ("SET NX, GETDEL",   cpu("SET code:{seq} 123456 NX EX 300; GETDEL code:{seq}")),
+        ("APPEND, SETRANGE", cpu("SET text:{10000} [8]; APPEND text:{10000} [8]; SETRANGE text:{10000} 4 [4]")),
+    ]),
+    scene("server", &[10_000], "SET key:{seq} [32]", &[
+        ("PING",   cpu("PING")),
+        ("SELECT", cpu("SELECT 0")),
+        ("TIME",   cpu("TIME")),
+        ("KEYS",   cpu_at_depth(1, "KEYS *77")),
+        ("INFO",   cpu_at_depth(1, "INFO")),
+    ]),
+    scene("long-keys", MILLION,
+          "SET com.example.shop.checkout.sessions.by.tenant.and.region.eu-west.customers.carts:{seq}:state [32]", &[
+        ("GET", cpu("GET com.example.shop.checkout.sessions.by.tenant.and.region.eu-west.customers.carts:{i}:state")),
+        ("SET", cpu("SET com.example.shop.checkout.sessions.by.tenant.and.region.eu-west.customers.carts:{i}:state [32]")),
+    ]),
+    scene("mixed-sizes", MILLION, "SET k{seq} [1..400]", &[
+        ("GET",            cpu("GET k{i}")),
+        ("SET",            cpu("SET k{i} [1..400]")),
+        ("skewed",         cpu("GET k{skewed}; GET k{skewed}; GET k{skewed}; SET k{skewed} [1..400] EX 3600")),
+        ("one hot key",    cpu("INCR hot; EXPIRE hot 60; GET hot")),
+        ("misses",         cpu("GET absent{i}")),
+        ("MGET of 100",    cpu_at_depth(4, concat!("MGET", ten_times!(ten_times!(" k{1000000}"))))),
+        ("short time-outs", cpu("SET code{seq} [4..40] PX 1{20}")),
+    ]),
+    scene("wide", &[10_000], concat!("HSET h:{seq}", ten_times!(ten_times!(" f{100000} [1..60]")), "; \
+                                      SADD s:{seq}", ten_times!(ten_times!(" {1000}")), "; \
+                                      ZADD z:{seq}", ten_times!(ten_times!(" {1000}.{100} m{100000}")), "; \
+                                      RPUSH l:{seq}", ten_times!(ten_times!(" [1..60]"))), &[
+        ("HGETALL",        cpu_at_depth(16, "HGETALL h:{i}")),
+        ("HSET, HDEL",     cpu("HSET h:{i} extra [1..60]; HDEL h:{i} extra")),
+        ("SMEMBERS",       cpu_at_depth(16, "SMEMBERS s:{i}")),
+        ("SISMEMBER",      cpu("SISMEMBER s:{i} {1000}")),
+        ("SUNIONSTORE",    cpu_at_depth(16, "SUNIONSTORE both s:{i} s:{10000}")),
+        ("ZRANGE",         cpu_at_depth(16, "ZRANGE z:{i} 0 -1 WITHSCORES")),
+        ("ZADD, ZREM",     cpu("ZADD z:{i} {1000} extra; ZREM z:{i} extra")),
+        ("ZUNIONSTORE",    cpu_at_depth(16, "ZUNIONSTORE both 2 z:{i} z:{10000}")),
+        ("LRANGE",         cpu_at_depth(16, "LRANGE l:{i} 0 -1")),
+        ("LPOS",           cpu("LPOS l:{i} absent")),
+        ("sliding window", cpu("ZREMRANGEBYSCORE w:{i} 0 {seq}; ZADD w:{i} {seq}0 r{seq}; ZCARD w:{i}; PEXPIRE w:{i} 900")),
+    ]),
     scene("tls", MILLION, "SET key:{seq} [32]", &[
         ("GET",           Measure::CpuOverTls(Traffic { line: "GET key:{i}", ..USUAL })),
         ("GET, depth 16", Measure::CpuOverTls(Traffic { line: "GET key:{i}", depth: 16, ..USUAL })),
     ]),
     scene("string-16KB", &[10_000], "SET key:{seq} [16384]", &[
         ("GET, SET", cpu_at_depth(4, "GET key:{i}; SET key:{10000} [16384]")),
+    ]),
+    scene("string-1KB", &[100_000], "SET key:{seq} [1000]", &[
+        ("GET, SET", cpu("GET key:{i}; SET key:{100000} [1000]")),
+    ]),
+    scene("string-1MB", &[100], "SET key:{seq} [1000000]", &[
+        ("GET, SET", cpu_at_depth(2, "GET key:{i}; SET key:{100} [1000000]")),
     ]),
     scene("list", EVERY_SIZE, "RPUSH list [32]", &[
         ("LPUSH, RPOP",  cpu("LPUSH list [32]; RPOP list")),
@@ -125,6 +189,7 @@ pub const SCENES: &[Scene] = &[
     scene("events", &[100_000], "", &[
         ("SET EX with a listener",       heard("SET key:{i} [32] EX 3600", 1, "PSUBSCRIBE __key*__:*", 4)),
         ("SET with 1,000 idle patterns", unheard("SET key:{i} [32]", 1000, "PSUBSCRIBE __keyspace@0__:tenant{seq}:*")),
+        ("SET with 1,000 starred ones",  unheard("SET key:{i} [32]", 1000, "PSUBSCRIBE __keyspace@*__:tenant{seq}:*")),
         ("PUBLISH to 50",                heard("PUBLISH news [64]", 50, "SUBSCRIBE news", 1)),
     ]).with_flags(ALL_EVENTS),
     scene("expiry", &[0, 1_000_000], "SET key:{seq} [32] EX 3600", &[
@@ -155,9 +220,36 @@ pub const SCENES: &[Scene] = &[
         ("full sync", Measure::FullSync),
     ]).with_flags(PROMPT_SYNC),
 
+    scene("scale-keys", TEN_MILLION, "", &[
+        ("growth",         Measure::Growth("SET key:{seq} [32] EX 3600")),
+        ("memory",         memory(16 + 32)),
+        ("timers",         Measure::Lateness),
+        ("FLUSHALL ASYNC", Measure::Removal("FLUSHALL ASYNC")),
+    ]).with_flags(EXPIRY_EVENTS),
+    scene("scale-expiry", TEN_MILLION, "", &[
+        ("all at once", Measure::MassExpiry),
+    ]).with_flags(EXPIRY_EVENTS),
+    scene("scale-collection", TEN_MILLION, "", &[
+        ("HSET",              Measure::Growth("HSET huge f:{seq} [8]")),
+        ("UNLINK hash",       Measure::Removal("UNLINK huge")),
+        ("ZADD",              Measure::Growth("ZADD huge {1000000000} m:{seq}")),
+        ("UNLINK sorted set", Measure::Removal("UNLINK huge")),
+        ("RPUSH",             Measure::Growth("RPUSH huge [32]")),
+        ("UNLINK list",       Measure::Removal("UNLINK huge")),
+        ("XADD",              Measure::Growth("XADD huge * key [32]")),
+        ("UNLINK stream",     Measure::Removal("UNLINK huge")),
+    ]),
+    scene("scale-subscriptions", &[100_000], "", &[
+        ("SUBSCRIBE",           Measure::Subscriptions("SUBSCRIBE __keyspace@0__:order:{seq}")),
+        ("PSUBSCRIBE",          Measure::Subscriptions("PSUBSCRIBE __keyspace@0__:tenant{seq}:*")),
+        ("SET beside channels", unheard("SET key:{i} [32]", 100_000, "SUBSCRIBE __keyspace@0__:order:{seq}")),
+    ]).with_flags(ALL_EVENTS),
+
     // A key or member such as `key:{seq}` has 16 bytes, and a score 8.
     scene("memory", MILLION, "SET key:{seq} [32]",                &[("strings", memory(16 + 32))]),
     scene("memory", MILLION, "SET key:{seq} [32] EX 3600",        &[("timers", memory(16 + 32))]),
+    scene("memory", MILLION, "SET key:{seq} [2..120]",            &[("mixed strings", memory(16 + 61))]),
+    scene("memory", MILLION, "SET key:{seq} [2..120] EX 3600",    &[("mixed timers", memory(16 + 61))]),
     scene("memory", MILLION, "HSET key:{seq} name [12] city [9]", &[("small hashes", memory(16 + 29))]),
     scene("memory", MILLION, "SADD key:{seq} red green blue",     &[("small sets", memory(16 + 12))]),
     scene("memory", MILLION, "RPUSH key:{seq} [10] [10] [10]",    &[("small lists", memory(16 + 30))]),
@@ -167,100 +259,3 @@ pub const SCENES: &[Scene] = &[
     scene("memory", MILLION, "ZADD board {1000000000} key:{seq}", &[("one sorted set", memory(16 + 8))]),
     scene("memory", MILLION, "XADD log * key [32]",               &[("one stream", memory(32))]),
 ];
-
-/// A server's settings and data, and what is measured on it.
-pub struct Scene {
-    pub name: &'static str,
-    pub sizes: &'static [u64],
-    /// Sent once, before the fill.
-    pub setup: &'static str,
-    /// Sent as many times as the size says.
-    pub fill: &'static str,
-    pub rows: &'static [Row],
-    pub flags: &'static [&'static str],
-}
-
-type Row = (&'static str, Measure);
-
-pub enum Measure {
-    Cpu(Traffic),
-    CpuOverTls(Traffic),
-    CpuWithReplica(Traffic),
-    FullSync,
-    Lateness,
-    MassExpiry,
-    FeedLateness,
-    FeedThroughput,
-    IdleRules(Traffic),
-    StartUp {
-        from_log: bool,
-    },
-    /// Under this load.
-    Snapshot(&'static str),
-    /// `payload` is the number of the user's own bytes in one use of the fill.
-    Memory {
-        payload: u64,
-    },
-}
-
-#[derive(Clone, Copy)]
-pub struct Traffic {
-    pub line: &'static str,
-    /// The number of commands in a pipeline.
-    pub depth: u16,
-    /// The first command of each connection.
-    pub greeting: &'static str,
-    pub listeners: usize,
-    /// Each listener sends this line `subscriptions` times, and then gets `messages` for each use of `line`.
-    pub subscribe: &'static str,
-    pub subscriptions: usize,
-    pub messages: usize,
-}
-
-impl Scene {
-    const fn with_setup(self, setup: &'static str) -> Self {
-        Self { setup, ..self }
-    }
-
-    const fn with_flags(self, flags: &'static [&'static str]) -> Self {
-        Self { flags, ..self }
-    }
-}
-
-impl Measure {
-    /// Whether it is quick enough to repeat.
-    pub fn is_brief(&self) -> bool {
-        matches!(self, Self::Cpu(_) | Self::CpuOverTls(_) | Self::IdleRules(_))
-    }
-}
-
-const USUAL: Traffic =
-    Traffic { line: "", depth: 64, greeting: "PING", listeners: 0, subscribe: "", subscriptions: 1, messages: 0 };
-
-const fn scene(name: &'static str, sizes: &'static [u64], fill: &'static str, rows: &'static [Row]) -> Scene {
-    Scene { name, sizes, setup: "", fill, rows, flags: &[] }
-}
-
-const fn cpu(line: &'static str) -> Measure {
-    Measure::Cpu(Traffic { line, ..USUAL })
-}
-
-const fn cpu_at_depth(depth: u16, line: &'static str) -> Measure {
-    Measure::Cpu(Traffic { line, depth, ..USUAL })
-}
-
-const fn cpu_as(greeting: &'static str, line: &'static str) -> Measure {
-    Measure::Cpu(Traffic { line, greeting, ..USUAL })
-}
-
-const fn heard(line: &'static str, listeners: usize, subscribe: &'static str, messages: usize) -> Measure {
-    Measure::Cpu(Traffic { line, depth: 128, listeners, subscribe, messages, ..USUAL })
-}
-
-const fn unheard(line: &'static str, subscriptions: usize, subscribe: &'static str) -> Measure {
-    Measure::Cpu(Traffic { line, listeners: 1, subscribe, subscriptions, ..USUAL })
-}
-
-const fn memory(payload: u64) -> Measure {
-    Measure::Memory { payload }
-}
