@@ -20,7 +20,6 @@ const NATURAL_ALIGN: usize = 8;
 
 /// A smaller fall in use than this is not worth handing back to the system.
 const LEAST_RELEASE: isize = 4 << 20;
-const SMALLEST_RELEASE_KIB: std::ffi::c_long = 64;
 
 static USED: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
@@ -84,10 +83,10 @@ pub fn resident() -> usize {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }
 
-/// The size of the block that a request for `size` bytes occupies: four classes to each doubling.
+/// The size of the block that a request for `size` bytes occupies: whole words, and four classes to each doubling.
 #[inline]
 pub const fn block_size(size: usize) -> usize {
-    let step = if size <= 128 { 16 } else { 1 << ((size - 1).ilog2() - 2) };
+    let step = if size <= 64 { 8 } else { 1 << ((size - 1).ilog2() - 2) };
     (size + step - 1) & !(step - 1)
 }
 
@@ -126,13 +125,8 @@ pub fn join_release() {
     if JOINED.replace(releases) == releases {
         return;
     }
-    // Otherwise mimalloc gives back only whole huge pages, and a few live blocks would each keep one.
-    // SAFETY: the calls have no preconditions.
-    unsafe {
-        mi::mi_option_set(mi::mi_option_arena_purge_min_size, SMALLEST_RELEASE_KIB);
-        mi::mi_collect(true);
-        mi::mi_option_set(mi::mi_option_arena_purge_min_size, 0);
-    }
+    // SAFETY: the call has no preconditions.
+    unsafe { mi::mi_collect(true) };
 }
 
 /// The allocator's own statistics, in JSON.
@@ -224,5 +218,18 @@ fn report(bytes: isize) {
         }
     } else if let Some(releaser) = RELEASER.get().filter(|_| has_fallen(used)) {
         releaser.unpark();
+    }
+}
+
+#[cfg(all(test, not(miri)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn block_sizes_are_the_allocators() {
+        for size in 9..20_000 {
+            // SAFETY: the call has no preconditions.
+            assert_eq!(block_size(size), unsafe { mi::mi_good_size(size) }, "for {size} bytes");
+        }
     }
 }

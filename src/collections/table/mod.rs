@@ -17,6 +17,7 @@ mod tests;
 mod tournament;
 
 use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
@@ -26,6 +27,12 @@ use self::segment::{Place, Segment};
 use self::tournament::Tournament;
 use crate::clock::{Millis, NEVER};
 use crate::memory;
+
+const POSITIONS: u64 = 1 << 32;
+/// Past this many prefix bits a segment grows instead of splitting, which bounds the directory.
+const MAX_DEPTH: u8 = 26;
+/// A segment that is to split has this many prefixes, so that there is a choice of cuts.
+const PREFIXES_TO_CUT: usize = 8;
 
 /// What a table holds. It should be one pointer wide, so that a bucket fills one cache line.
 pub trait Item: Clone {
@@ -132,8 +139,10 @@ impl<T> Default for Table<T> {
 impl<T: Item> Table<T> {
     /// A table that takes `len` items with next to no rehashing.
     pub fn with_capacity(len: usize) -> Table<T> {
-        let depth = len.div_ceil(segment::ROOMY_LEN).next_power_of_two().ilog2().min(segment::MAX_DEPTH.into()) as u8;
-        let segments = (0..1 << depth).map(|_| Segment::with_room(len >> depth, depth)).collect();
+        let depth = len.div_ceil(segment::ROOMY_LEN).next_power_of_two().ilog2().min(MAX_DEPTH.into()) as u8;
+        let width = POSITIONS >> depth;
+        let segments =
+            (0..1 << depth).map(|at| Segment::with_room(len >> depth, at * width..(at + 1) * width)).collect();
         Table { directory: (0..1 << depth).collect(), segments, depth, ..Table::default() }
     }
 
@@ -209,7 +218,7 @@ impl<T: Item> Table<T> {
         let item = segment.remove(slot.place, key.position());
         self.len -= 1;
         if segment.is_sparse() {
-            self.shrink(slot.segment as usize);
+            self.resize(slot.segment as usize);
         } else if self.segments.len() > 1 && self.len < 2 * self.segments.len() {
             self.gather();
         }
@@ -308,30 +317,42 @@ impl<T: Item> Table<T> {
     fn make_room(&mut self, position: u32) -> usize {
         let Some(index) = self.segment_at(position) else {
             self.directory = vec![0];
-            self.segments = vec![Segment::with_room(0, 0)];
+            self.segments = vec![Segment::with_room(0, 0..POSITIONS)];
             return 0;
         };
-        if !self.segments[index].should_split() {
-            self.segments[index].resize();
-            self.note_bound(index);
+        let Some(cut) = self.choose_cut(index, position) else {
+            self.resize(index);
             return index;
-        }
-        if self.segments[index].depth() == self.depth {
-            self.directory = self.directory.iter().flat_map(|&segment| [segment; 2]).collect();
-            self.depth += 1;
-        }
-        let (upper, upper_index) = (self.segments[index].split(), self.segments.len());
-        let width = 1 << (self.depth - upper.depth());
-        let upper_start = self.prefix(position) & !(width - 1) | width;
-        self.directory[upper_start..][..width].fill(upper_index as u32);
+        };
+        let (upper, upper_index) = (self.segments[index].split(cut), self.segments.len());
+        let prefixes = self.prefixes(upper.positions());
+        self.directory[prefixes].fill(upper_index as u32);
         self.segments.push(upper);
         self.note_bound(index);
         self.note_bound(upper_index);
         self.directory[self.prefix(position)] as usize
     }
 
+    /// Where to split a segment that cannot grow: anywhere in its middle third, as `chance` falls. Equal halves would
+    /// all outgrow each size at about the same time, and the few that lag would pin the allocator's pages of that size.
+    fn choose_cut(&mut self, index: usize, chance: u32) -> Option<u64> {
+        let positions = self.segments[index].is_largest().then(|| self.segments[index].positions())?;
+        while self.prefixes(positions.clone()).len() < PREFIXES_TO_CUT && self.depth < MAX_DEPTH {
+            self.directory = self.directory.iter().flat_map(|&segment| [segment; 2]).collect();
+            self.depth += 1;
+        }
+        let prefixes = self.prefixes(positions);
+        let third = prefixes.len().div_ceil(3);
+        let cut = prefixes.start + third + chance as usize % (prefixes.len().checked_sub(2 * third)? + 1);
+        Some((cut as u64) << (32 - self.depth))
+    }
+
+    fn prefixes(&self, positions: Range<u64>) -> Range<usize> {
+        (positions.start >> (32 - self.depth)) as usize..(positions.end >> (32 - self.depth)) as usize
+    }
+
     #[cold]
-    fn shrink(&mut self, index: usize) {
+    fn resize(&mut self, index: usize) {
         self.segments[index].resize();
         self.note_bound(index);
     }

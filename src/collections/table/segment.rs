@@ -1,5 +1,7 @@
 //! One bounded part of a table: cache-line buckets, probed linearly, with no tombstones.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::bounds::Bounds;
@@ -15,18 +17,22 @@ const MOST_PREFETCHED: usize = 4;
 /// steps are small so that a table is never mostly empty.
 const SIZES: [usize; 14] = [1, 2, 3, 5, 7, 11, 15, 23, 31, 47, 63, 79, 95, 127];
 const MAX_BUCKETS: usize = SIZES[SIZES.len() - 1];
-/// Past this many prefix bits a segment grows instead of splitting, which bounds the directory.
-pub const MAX_DEPTH: u8 = 24;
+/// Of the fraction in [`Segment::scale`].
+const SCALE_BITS: u32 = 40;
 /// With this many items on average, few of a table's segments have to split.
 pub const ROOMY_LEN: usize = 700;
 
 #[derive(Clone)]
+#[repr(align(64))]
 pub struct Segment<T> {
     buckets: Shared<Bucket<T>>,
     bounds: Bounds,
     len: u32,
-    /// How many leading bits of their positions the items share.
-    depth: u8,
+    /// The lowest and highest positions that it covers.
+    first: u32,
+    last: u32,
+    /// Buckets for each position, in fixed point.
+    scale: u64,
 }
 
 #[derive(Clone)]
@@ -66,15 +72,22 @@ pub struct Probe<'a, T> {
 }
 
 impl<T: Item> Segment<T> {
-    /// An empty segment with room for more than `len` items.
-    pub fn with_room(len: usize, depth: u8) -> Segment<T> {
+    /// An empty segment for `positions`, with room for more than `len` items.
+    pub fn with_room(len: usize, positions: Range<u64>) -> Segment<T> {
         let size = SIZES.into_iter().find(|&size| capacity(size) > len + len / 16).unwrap_or(len / 4);
         let empty = |_| Bucket { control: [0; SLOTS + 1], items: [const { None }; SLOTS] };
-        Segment { buckets: (0..size).map(empty).collect(), bounds: Bounds::default(), len: 0, depth }
+        Segment {
+            buckets: (0..size).map(empty).collect(),
+            bounds: Bounds::default(),
+            len: 0,
+            first: positions.start as u32,
+            last: (positions.end - 1) as u32,
+            scale: ((size as u64) << SCALE_BITS) / (positions.end - positions.start),
+        }
     }
 
-    pub fn depth(&self) -> u8 {
-        self.depth
+    pub fn positions(&self) -> Range<u64> {
+        self.first.into()..u64::from(self.last) + 1
     }
 
     #[inline]
@@ -87,8 +100,8 @@ impl<T: Item> Segment<T> {
         self.buckets.len() > 2 && (self.len as usize) < self.buckets.len()
     }
 
-    pub fn should_split(&self) -> bool {
-        self.buckets.len() >= MAX_BUCKETS && self.depth < MAX_DEPTH
+    pub fn is_largest(&self) -> bool {
+        self.buckets.len() >= MAX_BUCKETS
     }
 
     /// This is only the usual case, a first tag that tells the truth, so that it inlines into few instructions.
@@ -215,9 +228,8 @@ impl<T: Item> Segment<T> {
 
     /// Visits the items from `cursor` on whose home is the cursor's bucket, and returns the next home's position.
     pub fn scan<'a>(&'a self, cursor: u32, mut visit: impl FnMut(&'a T)) -> Option<u32> {
-        let (home, size, free_bits) = (self.home(cursor), self.buckets.len(), 32 - self.depth);
-        let first = u64::from(cursor) >> free_bits << free_bits;
-        let end = first + ((home as u64 + 1) << free_bits).div_ceil(size as u64);
+        let (home, size, Range { start, end }) = (self.home(cursor), self.buckets.len(), self.positions());
+        let end = end.min(start + ((home as u64 + 1) << SCALE_BITS).div_ceil(self.scale));
         for index in (home..size).chain(0..home) {
             let bucket = &self.buckets[index];
             bucket.iter().chain(self.buckets[after(index, size)].iter()).for_each(Item::prefetch);
@@ -249,18 +261,17 @@ impl<T: Item> Segment<T> {
 
     /// Moves the items to a segment of the size that suits them.
     pub fn resize(&mut self) {
-        let mut old = std::mem::replace(self, Segment::with_room(self.len as usize, self.depth));
+        let mut old = std::mem::replace(self, Segment::with_room(self.len as usize, self.positions()));
         old.drain().for_each(|item| self.adopt(Key::new(item.key()).hash, item));
     }
 
-    /// Keeps the lower half of the positions and returns the upper.
-    pub fn split(&mut self) -> Segment<T> {
+    /// Keeps the positions below `cut` and returns the rest.
+    pub fn split(&mut self, cut: u64) -> Segment<T> {
         let hashed: Vec<_> = self.drain().map(|item| (Key::new(item.key()).hash, item)).collect();
-        let depth = self.depth + 1;
-        let is_upper = |hash: u64| hash >> (32 - depth) & 1 == 1;
+        let is_upper = |hash: u64| hash as u32 >= cut as u32;
         let upper_len = hashed.iter().filter(|(hash, _)| is_upper(*hash)).count();
-        let mut upper = Segment::with_room(upper_len, depth);
-        *self = Segment::with_room(hashed.len() - upper_len, depth);
+        let mut upper = Segment::with_room(upper_len, cut..self.positions().end);
+        *self = Segment::with_room(hashed.len() - upper_len, self.positions().start..cut);
         for (hash, item) in hashed {
             if is_upper(hash) { upper.adopt(hash, item) } else { self.adopt(hash, item) }
         }
@@ -289,7 +300,7 @@ impl<T: Item> Segment<T> {
     /// Homes rise with positions, which is what keeps a scan's cursor valid.
     #[inline]
     fn home(&self, position: u32) -> usize {
-        ((u64::from(position << self.depth) * self.buckets.len() as u64) >> 32) as usize
+        ((u64::from(position - self.first) * self.scale) >> SCALE_BITS) as usize
     }
 }
 
