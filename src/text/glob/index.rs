@@ -1,22 +1,27 @@
-//! Many patterns, of which a text is matched against only those that start or end as it does.
+//! Many patterns, of which a text is matched against only those whose literal parts it has.
+//!
+//! A radix tree holds them by how they start. Where many start alike, as `__keyspace@*__:order:1:*` and its kin do,
+//! a second tree holds them by the longest literal that follows.
 
-use super::{literal_prefix, literal_suffix, matches, matches_rest};
+use foldhash::HashSet;
+
+use super::{literal_prefix, longest_literal, matches, matches_rest};
 
 /// A pattern is filed under no more bytes than this, which bounds the depth of a tree.
 const MAX_ANCHOR: usize = 96;
+/// Trying this many patterns is about as quick as searching a second tree.
+const FEW: usize = 8;
 
 #[derive(Clone)]
-pub struct Index<T> {
-    by_start: Node<T>,
-    /// The bytes of this tree's paths run backwards.
-    by_end: Node<T>,
-}
+pub struct Index<T>(Node<T>);
 
-/// A node of a radix tree. Every child has patterns in or under it.
+/// Every child has patterns in or under it.
 #[derive(Clone)]
 struct Node<T> {
     label: Vec<u8>,
+    /// What is left of each pattern after its literal start.
     patterns: Vec<(Box<[u8]>, T)>,
+    more_patterns: Option<Box<Node<T>>>,
     /// The first byte of each child's label.
     initials: Vec<u8>,
     children: Vec<Node<T>>,
@@ -24,60 +29,89 @@ struct Node<T> {
 
 impl<T> Default for Index<T> {
     fn default() -> Self {
-        Index { by_start: Node::new(&[]), by_end: Node::new(&[]) }
+        Index(Node::new(&[]))
     }
 }
 
 impl<T> Index<T> {
     pub fn insert(&mut self, pattern: &[u8], value: T) {
-        let (tree, anchor, rest) = self.place(pattern);
-        tree.reach(&anchor).patterns.push((rest.into(), value));
+        let (prefix, rest) = literal_prefix(pattern, MAX_ANCHOR);
+        let mut node = self.0.reach(&prefix);
+        if let Some(anchor) = (node.patterns.len() >= FEW).then(|| anchor(rest)).filter(|it| !it.is_empty()) {
+            node = node.more_patterns.get_or_insert_with(|| Node::new(&[]).into()).reach(&anchor);
+        }
+        node.patterns.push((rest.into(), value));
     }
 
     pub fn remove(&mut self, pattern: &[u8], value: &T)
     where
         T: PartialEq,
     {
-        let (tree, anchor, _) = self.place(pattern);
-        tree.remove(&anchor, value);
+        let (prefix, rest) = literal_prefix(pattern, MAX_ANCHOR);
+        let remove = |node: &mut Node<T>| node.patterns.retain(|(tail, other)| other != value || **tail != *rest);
+        self.0.prune(&prefix, |node| {
+            remove(node);
+            node.more_patterns.take_if(|tree| {
+                tree.prune(&anchor(rest), remove);
+                tree.is_empty()
+            });
+        });
     }
 
     /// Visits the value of each pattern that matches `text`.
     #[inline]
     pub fn matching<'a>(&'a self, text: &[u8], mut visit: impl FnMut(&'a T)) {
         if text.is_empty() {
-            return self.by_start.patterns.iter().filter(|(all, _)| matches(all, text)).for_each(|(_, it)| visit(it));
+            return self.0.patterns.iter().filter(|(all, _)| matches(all, text)).for_each(|(_, it)| visit(it));
         }
-        let (mut next, mut rest) = (Some(&self.by_start), text);
-        while let Some(node) = next {
-            node.patterns.iter().filter(|(tail, _)| matches_rest::<false>(tail, rest)).for_each(|(_, it)| visit(it));
-            next = node.child(rest.first()).filter(|child| rest.starts_with(&child.label));
-            rest = &rest[next.map_or(0, |child| child.label.len())..];
-        }
-        let (mut node, mut rest) = (&self.by_end, text);
-        while let Some(child) = node.child(rest.last())
-            && child.label.iter().eq(rest.iter().rev().take(child.label.len()))
-        {
-            (node, rest) = (child, &rest[..rest.len() - child.label.len()]);
-            node.patterns.iter().filter(|(all, _)| matches(all, text)).for_each(|(_, it)| visit(it));
-        }
-    }
-
-    /// The tree and path for a pattern, by its longer literal end, and what is left to match once a text is there.
-    fn place<'p>(&mut self, pattern: &'p [u8]) -> (&mut Node<T>, Vec<u8>, &'p [u8]) {
-        let ((prefix, rest), suffix) = (literal_prefix(pattern, MAX_ANCHOR), literal_suffix(pattern));
-        let backwards: Vec<u8> = suffix.into_iter().rev().take(MAX_ANCHOR).collect();
-        if backwards.len() > prefix.len() {
-            (&mut self.by_end, backwards, pattern)
-        } else {
-            (&mut self.by_start, prefix, rest)
+        for (node, rest) in self.0.along(text) {
+            node.try_patterns(rest, &mut visit);
+            if let Some(tree) = &node.more_patterns {
+                tree.try_anywhere(rest, &mut visit);
+            }
         }
     }
 }
 
+fn anchor(pattern: &[u8]) -> Vec<u8> {
+    let mut literal = longest_literal(pattern);
+    literal.truncate(MAX_ANCHOR);
+    literal
+}
+
 impl<T> Node<T> {
     fn new(label: &[u8]) -> Node<T> {
-        Node { label: label.into(), patterns: Vec::new(), initials: Vec::new(), children: Vec::new() }
+        let (patterns, more_patterns, initials, children) = Default::default();
+        Node { label: label.into(), patterns, more_patterns, initials, children }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.patterns.is_empty() && self.more_patterns.is_none() && self.children.is_empty()
+    }
+
+    /// The nodes whose paths start `text`, each with what is left of it.
+    #[inline]
+    fn along<'t>(&self, text: &'t [u8]) -> impl Iterator<Item = (&Node<T>, &'t [u8])> {
+        std::iter::successors(Some((self, text)), |&(node, rest)| {
+            let child = node.child(rest.first())?;
+            Some((child, rest.strip_prefix(&*child.label)?))
+        })
+    }
+
+    #[inline]
+    fn try_patterns<'a>(&'a self, text: &[u8], visit: &mut impl FnMut(&'a T)) {
+        self.patterns.iter().filter(|(tail, _)| matches_rest::<false>(tail, text)).for_each(|(_, it)| visit(it));
+    }
+
+    /// Tries, once each, the patterns of the nodes whose paths occur anywhere in `text`.
+    #[inline(never)]
+    fn try_anywhere<'a>(&'a self, text: &[u8], visit: &mut impl FnMut(&'a T)) {
+        let mut tried = HashSet::default();
+        for (node, _) in (0..text.len()).flat_map(|start| self.along(&text[start..])) {
+            if !node.patterns.is_empty() && tried.insert(std::ptr::from_ref(node)) {
+                node.try_patterns(text, visit);
+            }
+        }
     }
 
     #[inline]
@@ -113,18 +147,16 @@ impl<T> Node<T> {
         child.reach(&path[shared..])
     }
 
-    fn remove(&mut self, path: &[u8], value: &T)
-    where
-        T: PartialEq,
-    {
+    /// Edits the node at the end of `path`, and drops the nodes that this leaves empty.
+    fn prune(&mut self, path: &[u8], edit: impl FnOnce(&mut Node<T>)) {
         if path.is_empty() {
-            return self.patterns.retain(|(_, other)| other != value);
+            return edit(self);
         }
         let Some(position) = self.position(path.first()) else { return };
         let child = &mut self.children[position];
         let Some(rest) = path.strip_prefix(&*child.label) else { return };
-        child.remove(rest, value);
-        if child.patterns.is_empty() && child.children.is_empty() {
+        child.prune(rest, edit);
+        if child.is_empty() {
             self.initials.swap_remove(position);
             self.children.swap_remove(position);
         }
@@ -146,7 +178,7 @@ mod tests {
         for id in 0..3000 {
             patterns.push((draw(&mut rng, br"aaaaabbbb***?[]^\"), id));
             index.insert(&patterns[patterns.len() - 1].0, id);
-            if patterns.len() > 40 {
+            if patterns.len() > 150 {
                 let (pattern, id) = patterns.remove(rng.usize(..patterns.len()));
                 index.remove(&pattern, &id);
             }
@@ -157,6 +189,6 @@ mod tests {
             assert_eq!(found, expected, "seed {seed}");
         }
         patterns.iter().for_each(|(pattern, id)| index.remove(pattern, id));
-        assert!(index.by_start.children.is_empty() && index.by_end.children.is_empty(), "seed {seed}");
+        assert!(index.0.is_empty(), "seed {seed}");
     }
 }

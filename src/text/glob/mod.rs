@@ -52,16 +52,10 @@ pub fn literal_prefix(mut pattern: &[u8], most: usize) -> (Vec<u8>, &[u8]) {
     (prefix, pattern)
 }
 
-/// The bytes that every match of `pattern` ends with.
-fn literal_suffix(pattern: &[u8]) -> Vec<u8> {
-    let mut suffix = Vec::new();
-    for element in elements(pattern) {
-        match literal(element) {
-            Some((byte, _)) => suffix.push(byte),
-            None => suffix.clear(),
-        }
-    }
-    suffix
+/// The longest run of bytes that every match of `pattern` holds.
+fn longest_literal(pattern: &[u8]) -> Vec<u8> {
+    let bytes: Vec<_> = elements(pattern).map(|element| literal(element).map(|(byte, _)| byte)).collect();
+    bytes.split(Option::is_none).max_by_key(|run| run.len()).into_iter().flatten().flatten().copied().collect()
 }
 
 /// The text of each star, `?`, class and literal.
@@ -231,11 +225,9 @@ mod tests {
             let (pattern, text) = (draw(br"aaabb****?[]^-\"), draw(b"aaaabbb*]"));
             let matched = matches(&pattern, &text);
             assert_eq!(matched, naive(&pattern, &text), "seed {seed}");
-            assert!(
-                !matched
-                    || text.starts_with(&literal_prefix(&pattern, 9).0) && text.ends_with(&literal_suffix(&pattern)),
-                "seed {seed}"
-            );
+            let has_literals = text.starts_with(&literal_prefix(&pattern, 9).0)
+                && memchr::memmem::find(&text, &longest_literal(&pattern)).is_some();
+            assert!(!matched || has_literals, "seed {seed}");
         }
     }
 }
