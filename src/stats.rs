@@ -176,8 +176,14 @@ impl Durations {
         self.counts.len()
     }
 
-    pub fn count_up_to(&self, micros: u64) -> u64 {
-        self.counts.count_between(0, micros)
+    /// For each of the ascending `bounds`, how many were no longer.
+    pub fn counts_up_to<const N: usize>(&self, bounds: [u64; N]) -> [u64; N] {
+        let (mut from, mut count) = (0, 0);
+        bounds.map(|bound| {
+            count += if from <= self.max { self.counts.count_between(from, bound) } else { 0 };
+            from = self.counts.next_non_equivalent(bound);
+            count
+        })
     }
 
     pub fn percentile(&self, percent: f64) -> u64 {

@@ -16,7 +16,8 @@ pub fn feeds(report: &mut Report, Sources { db, stats, .. }: &mut Sources) {
         ("count", lateness.count()),
     ];
     report.add("expiry_lateness_usec", Value::group(summary));
-    let buckets = BOUNDS.map(|millis| (format!("le_{}", 1000 * millis), lateness.count_up_to(1000 * millis)));
+    let bounds = BOUNDS.map(|millis| 1000 * millis);
+    let buckets = bounds.iter().map(|micros| format!("le_{micros}")).zip(lateness.counts_up_to(bounds));
     report.add("expiry_lateness_buckets_usec", Value::group(buckets));
     report.add("feeds", db.feed_statuses().count());
     for (index, feed) in db.feed_statuses().enumerate() {
@@ -28,7 +29,7 @@ pub fn feeds(report: &mut Report, Sources { db, stats, .. }: &mut Sources) {
             ("written", feed.written.into()),
             ("dropped", feed.dropped.into()),
         ];
-        report.add(format_args!("feed_{index}"), Value::group(parts));
+        report.add(format!("feed_{index}"), Value::group(parts));
     }
 }
 

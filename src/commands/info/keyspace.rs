@@ -13,7 +13,7 @@ pub fn keyspace(report: &mut Report, Sources { db, .. }: &mut Sources) {
                 ("avg_ttl", ttl.into()),
                 ("subexpiry", census.timed_hashes.into()),
             ];
-            report.add(format_args!("db{index}"), Value::group(parts));
+            report.add(format!("db{index}"), Value::group(parts));
         }
     }
 }

@@ -22,15 +22,12 @@ pub fn persistence(report: &mut Report, Sources { engine, db, .. }: &mut Sources
         (Task::Rewrite, status.rewrite, "aof", "rewrite", "bgrewrite", "rewrites"),
     ];
     for (task, job, file, name, status_name, runs) in jobs {
-        report.add(format_args!("{file}_{name}_in_progress"), status.current() == Some(task));
-        report.add(format_args!("{file}_last_{status_name}_status"), verdict(job.failures_in_a_row > 0));
-        report.add(format_args!("{file}_last_{name}_time_sec"), seconds(job.last_duration));
-        report.add(
-            format_args!("{file}_current_{name}_time_sec"),
-            seconds(job.running_since.map(|since| since.until(now))),
-        );
-        report.add(format_args!("{file}_{runs}"), job.started - job.uncounted);
-        report.add(format_args!("{file}_{runs}_consecutive_failures"), job.failures_in_a_row);
+        report.add(format!("{file}_{name}_in_progress"), status.current() == Some(task));
+        report.add(format!("{file}_last_{status_name}_status"), verdict(job.failures_in_a_row > 0));
+        report.add(format!("{file}_last_{name}_time_sec"), seconds(job.last_duration));
+        report.add(format!("{file}_current_{name}_time_sec"), seconds(job.running_since.map(|since| since.until(now))));
+        report.add(format!("{file}_{runs}"), job.started - job.uncounted);
+        report.add(format!("{file}_{runs}_consecutive_failures"), job.failures_in_a_row);
     }
     report.add("aof_rewrite_scheduled", status.rewrite.is_wanted && status.current() != Some(Task::Rewrite));
     report.add("aof_last_write_status", verdict(log.error.is_some()));

@@ -17,7 +17,7 @@ pub fn replication(report: &mut Report, Sources { engine, db, .. }: &mut Sources
         report.add("min_slaves_good_slaves", count);
     }
     for (index, replica) in status.replicas.iter().enumerate() {
-        report.add(format_args!("slave{index}"), describe(replica, now));
+        report.add(format!("slave{index}"), describe(replica, now));
     }
     let failover = match (&status.failover, &status.upstream) {
         (None, _) => "no-failover",

@@ -1,10 +1,13 @@
 //! The figures of INFO as data, and their text.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
+
+type Name = Cow<'static, str>;
 
 #[derive(Default)]
 pub struct Report {
-    sections: Vec<(&'static str, Vec<(String, Value)>)>,
+    sections: Vec<(&'static str, Vec<(Name, Value)>)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,13 +17,13 @@ pub enum Value {
     Real(f64, usize),
     Text(String),
     /// Shown as `name=value,name=value`.
-    Group(Vec<(String, Value)>),
+    Group(Vec<(Name, Value)>),
 }
 
 impl Report {
     /// The fields of all sections, in order.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.sections.iter().flat_map(|(_, fields)| fields).map(|(name, value)| (name.as_str(), value))
+        self.sections.iter().flat_map(|(_, fields)| fields).map(|(name, value)| (&**name, value))
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -31,15 +34,15 @@ impl Report {
         self.sections.push((title, Vec::new()));
     }
 
-    pub(super) fn add(&mut self, name: impl Display, value: impl Into<Value>) {
+    pub(super) fn add(&mut self, name: impl Into<Name>, value: impl Into<Value>) {
         let (_, fields) = self.sections.last_mut().expect("a section has been started");
-        fields.push((name.to_string(), value.into()));
+        fields.push((name.into(), value.into()));
     }
 
     /// In bytes, and again for people.
-    pub(super) fn add_size(&mut self, name: &str, bytes: usize) {
+    pub(super) fn add_size(&mut self, name: &'static str, bytes: usize) {
         self.add(name, bytes);
-        let name = format_args!("{name}_human");
+        let name = [name, "_human"].concat();
         match bytes.max(1).ilog(1024) {
             0 => self.add(name, format_args!("{bytes}B")),
             power => {
@@ -55,8 +58,9 @@ impl Display for Report {
         for (index, (title, fields)) in self.sections.iter().enumerate() {
             write!(out, "{}# {title}\r\n", if index == 0 { "" } else { "\r\n" })?;
             for (name, value) in fields {
-                // So that a path or a script's error cannot pass for another field.
-                write!(out, "{}\r\n", format!("{name}:{value}").replace(['\r', '\n'], "_"))?;
+                [name, ":"].into_iter().try_for_each(|part| out.write_str(part))?;
+                value.fmt(out)?;
+                out.write_str("\r\n")?;
             }
         }
         Ok(())
@@ -64,8 +68,8 @@ impl Display for Report {
 }
 
 impl Value {
-    pub fn group(parts: impl IntoIterator<Item = (impl Display, impl Into<Value>)>) -> Value {
-        Value::Group(parts.into_iter().map(|(name, value)| (name.to_string(), value.into())).collect())
+    pub fn group(parts: impl IntoIterator<Item = (impl Into<Name>, impl Into<Value>)>) -> Value {
+        Value::Group(parts.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 
     pub fn number(&self) -> Option<f64> {
@@ -86,13 +90,15 @@ impl Value {
 impl Display for Value {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         match self {
-            Value::Int(number) => write!(out, "{number}"),
+            Value::Int(number) => out.write_str(itoa::Buffer::new().format(*number)),
             Value::Real(number, decimals) => write!(out, "{number:.decimals$}"),
+            // So that a path or a script's error cannot pass for another field.
+            Value::Text(text) if text.contains(['\r', '\n']) => out.write_str(&text.replace(['\r', '\n'], "_")),
             Value::Text(text) => out.write_str(text),
-            Value::Group(parts) => {
-                let parts: Vec<_> = parts.iter().map(|(name, value)| format!("{name}={value}")).collect();
-                out.write_str(&parts.join(","))
-            }
+            Value::Group(parts) => parts.iter().enumerate().try_for_each(|(index, (name, value))| {
+                [if index == 0 { "" } else { "," }, name, "="].into_iter().try_for_each(|part| out.write_str(part))?;
+                value.fmt(out)
+            }),
         }
     }
 }

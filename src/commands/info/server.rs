@@ -1,6 +1,7 @@
 //! The process: what it is, and the processor time that it has had.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -9,9 +10,10 @@ use nix::sys::utsname::uname;
 
 use super::{Report, Sources, Value};
 
+static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe().unwrap_or_default());
 /// A digest of the version, and of the size and age of the executable.
 static BUILD_ID: LazyLock<u64> = LazyLock::new(|| {
-    let file = std::env::current_exe().and_then(std::fs::metadata).map(|file| (file.len(), file.mtime()));
+    let file = EXECUTABLE.metadata().map(|file| (file.len(), file.mtime()));
     xxhash_rust::xxh3::xxh3_64(format!("{} {:?}", crate::VERSION, file.ok()).as_bytes())
 });
 
@@ -33,7 +35,7 @@ pub fn server(report: &mut Report, Sources { engine, db, .. }: &mut Sources) {
     let uptime = engine.started.until(db.time()).as_secs();
     report.add("uptime_in_seconds", uptime);
     report.add("uptime_in_days", uptime / (24 * 60 * 60));
-    report.add("executable", std::env::current_exe().unwrap_or_default().display().to_string());
+    report.add("executable", EXECUTABLE.display().to_string());
     report.add("config_file", db.config().sources.file.clone().unwrap_or_default().display().to_string());
 }
 

@@ -63,7 +63,7 @@ pub fn commandstats(report: &mut Report, Sources { engine, stats, .. }: &mut Sou
             parts.push(("slowlog_time_ms_max", in_millis(slow.most_micros)));
         }
         if calls + rejected_calls + failed_calls > 0 {
-            report.add(format_args!("cmdstat_{}", command.row.name), Value::group(parts));
+            report.add(format!("cmdstat_{}", command.row.name), Value::group(parts));
         }
     }
 }
@@ -73,7 +73,7 @@ pub fn latencystats(report: &mut Report, Sources { engine, db, stats, .. }: &mut
     for (command, counts) in engine.commands.all().iter().zip(&stats.commands) {
         if let Some(durations) = counts.durations.as_ref().filter(|_| db.config().latency_tracking) {
             let part = |&rank: &f64| (format!("p{rank}"), Value::Real(durations.percentile(rank) as f64, 3));
-            let name = format_args!("latency_percentiles_usec_{}", command.row.name);
+            let name = format!("latency_percentiles_usec_{}", command.row.name);
             report.add(name, Value::group(percentiles.iter().map(part)));
         }
     }
@@ -82,7 +82,7 @@ pub fn latencystats(report: &mut Report, Sources { engine, db, stats, .. }: &mut
 pub fn errorstats(report: &mut Report, Sources { stats, .. }: &mut Sources) {
     for (code, count) in &stats.errors_by_code {
         let code = String::from_utf8_lossy(code);
-        report.add(format_args!("errorstat_{code}"), Value::group([("count", *count)]));
+        report.add(format!("errorstat_{code}"), Value::group([("count", *count)]));
     }
 }
 

@@ -1,5 +1,7 @@
 //! From INFO's figures to Prometheus's.
 
+use std::borrow::Cow;
+
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::table::{Lines, METRICS, Row, Source};
@@ -53,7 +55,7 @@ fn sample(kind: MetricType, value: f64, labels: Vec<LabelPair>) -> Metric {
 
 fn histogram(totals: &Value, buckets: &Value, units: f64) -> Option<Metric> {
     let Value::Group(buckets) = buckets else { return None };
-    let bucket = |(name, count): &(String, Value)| {
+    let bucket = |(name, count): &(Cow<str>, Value)| {
         let bound = name.strip_prefix("le_")?.parse::<u64>().ok()?;
         let mut bucket = Bucket::default();
         bucket.set_upper_bound(bound as f64 / units);
