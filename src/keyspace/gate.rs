@@ -234,6 +234,12 @@ impl<G, L, S> Pass<'_, G, L, S> {
         (self.globals(), unsafe { &mut *self.own.value.get() })
     }
 
+    pub fn locals(&self) -> impl Iterator<Item = &L> {
+        assert!(self.alone, "other threads' state takes the whole gate");
+        // SAFETY: all slots are held, and they change only through `&mut self`.
+        self.gate.slots.iter().map(|slot| unsafe { &*slot.value.get() })
+    }
+
     pub fn all_locals(&mut self) -> impl Iterator<Item = &mut L> {
         assert!(self.exclusive, "other threads' state takes the whole gate");
         // SAFETY: all slots are held, each is visited once, and this pass is borrowed uniquely.

@@ -80,6 +80,7 @@ struct Local {
     stats: Stats,
     /// How many commands and expiries have changed data. Unlike `stats`, it is never reset.
     changes: u64,
+    key_counts: whole::KeyCounts,
     rng: fastrand::Rng,
     courier: Courier,
     invalidations: tracking::Invalidations,

@@ -10,6 +10,9 @@ use crate::collections::entry::Entry;
 use crate::memory;
 use crate::protocol::Words;
 
+/// With this many keys, any shard has about its share.
+const EVENLY_SPREAD: usize = 16 * SHARDS;
+
 /// A database's totals.
 #[derive(Default)]
 pub struct Census {
@@ -19,9 +22,26 @@ pub struct Census {
     pub timed_hashes: usize,
 }
 
+/// For each database, how many keys one thread has added less how many it has removed. The sum over the threads
+/// spares a count the visit to every shard.
+#[derive(Default)]
+pub(super) struct KeyCounts(Vec<isize>);
+
+impl KeyCounts {
+    #[inline]
+    pub fn add(&mut self, database: usize, keys: isize) {
+        if database >= self.0.len() {
+            self.0.resize(database + 1, 0);
+        }
+        self.0[database] += keys;
+    }
+}
+
 impl Db<'_> {
     pub fn key_count(&self) -> usize {
-        self.stores().map(|store| store.table.len()).sum()
+        let count = self.pass.locals().filter_map(|local| local.key_counts.0.get(self.index)).sum::<isize>() as usize;
+        debug_assert_eq!(count, self.stores().map(|store| store.table.len()).sum::<usize>());
+        count
     }
 
     /// Of all databases.
@@ -35,21 +55,22 @@ impl Db<'_> {
     }
 
     pub fn census(&self) -> Census {
-        let (count, sum) = self
-            .stores()
-            .fold((0, 0), |(count, sum), store| (count + store.deadlines.count, sum + store.deadlines.sum));
+        let (count, sum, timed_hashes) =
+            self.stores().fold((0, 0, 0), |(count, sum, hashes), Store { deadlines, .. }| {
+                (count + deadlines.count, sum + deadlines.sum, hashes + deadlines.timed_hashes)
+            });
         let average_deadline = sum.checked_div(count as i128).unwrap_or(0) as Millis;
         Census {
             keys: self.key_count(),
             keys_with_deadline: count,
-            timed_hashes: self.stores().map(|store| store.deadlines.timed_hashes).sum(),
+            timed_hashes,
             average_ttl: average_deadline.saturating_sub(self.now()).max(0),
         }
     }
 
     /// The databases from 0 up to the highest that may hold keys.
     pub fn databases_in_use(&self) -> Range<usize> {
-        0..(0..SHARDS).map(|shard| self.pass.shard(shard).stores.len()).max().unwrap_or(0)
+        0..self.pass.locals().map(|local| local.key_counts.0.len()).max().unwrap_or(0)
     }
 
     /// Every entry, overdue ones too.
@@ -72,7 +93,13 @@ impl Db<'_> {
 
     /// An entry chosen at random, which may be overdue.
     pub fn random_entry(&self, rng: &mut fastrand::Rng) -> Option<&Entry> {
-        let mut rank = rng.usize(..self.key_count().max(1));
+        let count = self.key_count();
+        if count >= EVENLY_SPREAD
+            && let Some(entry) = self.store(rng.usize(..SHARDS)).and_then(|store| store.table.random(rng))
+        {
+            return Some(entry);
+        }
+        let mut rank = rng.usize(..count.max(1));
         let holds_rank = |store: &&Store| rank.checked_sub(store.table.len()).map(|rest| rank = rest).is_none();
         self.stores().find(holds_rank)?.table.random(rng)
     }
@@ -90,6 +117,7 @@ impl Db<'_> {
             }
         }
         self.changed = true;
+        self.recount_keys();
         self.discard_stores(garbage);
     }
 
@@ -107,6 +135,7 @@ impl Db<'_> {
             databases.iter().for_each(|&database| self.disturb_present(shard, &[database]));
             self.keyspace.alarm.set(shard, self.pass.shard(shard).next_due());
         }
+        self.recount_keys();
         self.discard_stores(garbage);
     }
 
@@ -126,6 +155,14 @@ impl Db<'_> {
         self.swap_former_rules(swap);
         self.swap_own_deadlines(swap);
         self.changed = true;
+        self.recount_keys();
+    }
+
+    fn recount_keys(&mut self) {
+        let mut counts = KeyCounts::default();
+        let stores = (0..SHARDS).flat_map(|shard| self.pass.shard(shard).stores.iter().enumerate());
+        stores.for_each(|(database, store)| counts.add(database, store.table.len() as isize));
+        self.pass.all_locals().for_each(|local| local.key_counts = std::mem::take(&mut counts));
     }
 
     /// Frees stores in the background, once a snapshot has had what they owe it.

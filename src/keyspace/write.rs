@@ -239,6 +239,7 @@ impl Db<'_> {
     #[inline(always)]
     pub(super) fn place(&mut self, key: Key, entry: Entry) {
         self.stamp_new(&entry);
+        self.pass.local().1.key_counts.add(self.index, 1);
         self.keyspace.alarm.lower(shard_of(key), entry.due());
         self.pass.open(shard_of(key)).0.store_mut(self.index).insert(key, entry);
     }
@@ -325,6 +326,7 @@ impl Db<'_> {
 
     #[inline]
     fn take_at(&mut self, key: Key, slot: Slot) -> Entry {
+        self.pass.local().1.key_counts.add(self.index, -1);
         self.store_to_change(key, slot).remove(slot, key)
     }
 }
