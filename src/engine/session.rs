@@ -16,6 +16,8 @@ use crate::protocol::{Error, Output, Protocol, Reply, Result};
 use crate::pubsub::TopicKind;
 use crate::replication::Handshake;
 
+const SUBSCRIPTIONS_AT_ONCE: usize = 512;
+
 const TOO_MANY_CLIENTS: Error = Error::new("ERR max number of clients reached");
 const PROTECTED: Error = Error::new(
     "DENIED keybell is running in protected mode: it has no password, so it accepts connections only from its own \
@@ -51,7 +53,7 @@ pub struct Session {
     /// At most this much of its output is mail.
     pub unsent_mail: usize,
     /// Of the request that the input ends in the middle of.
-    pub(super) progress: Progress,
+    pub progress: Progress,
 }
 
 /// The reply of a command that waits for something other than keys. The connection drives it.
@@ -86,6 +88,14 @@ impl Engine {
         Ok(session)
     }
 
+    /// Ends a slice of the subscriptions of a client that has gone, so that a great many are no pause.
+    pub fn shed_subscriptions<'a>(&'a self, session: &mut Session, ticket: Ticket<'a>) {
+        session.client.mailbox.close();
+        let mut context = Context { engine: self, db: self.enter(Some(ticket)).expect("a ticket opens it"), session };
+        context.db.exclusive().expect("a ticket opens the gate");
+        context.unsubscribe_from(SUBSCRIPTIONS_AT_ONCE);
+    }
+
     /// Removes every trace of a session. With a ticket it cannot fail.
     pub fn disconnect<'a>(&'a self, session: &mut Session, ticket: Option<Ticket<'a>>) -> Result<()> {
         self.clients.remove(&session.client);
@@ -118,6 +128,10 @@ impl Session {
     #[inline]
     pub fn is_subscriber(&self) -> bool {
         self.subscriptions.iter().any(|names| !names.is_empty())
+    }
+
+    pub fn has_many_subscriptions(&self) -> bool {
+        self.subscriptions.iter().any(|names| names.len() > SUBSCRIPTIONS_AT_ONCE)
     }
 
     #[inline]
@@ -167,8 +181,13 @@ impl Session {
 impl Context<'_, '_> {
     /// Ends all subscriptions without a word. For exclusive work.
     pub fn unsubscribe_from_all(&mut self) {
+        self.unsubscribe_from(usize::MAX);
+    }
+
+    /// At most so many of each kind.
+    fn unsubscribe_from(&mut self, most: usize) {
         for kind in [TopicKind::Channel, TopicKind::Pattern, TopicKind::ShardChannel] {
-            for name in std::mem::take(&mut self.session.subscriptions[kind as usize]) {
+            for name in std::iter::from_fn(|| self.session.subscriptions[kind as usize].pop_first()).take(most) {
                 self.db.hub_mut().unsubscribe(kind, &name, self.session.client.id);
             }
         }

@@ -36,6 +36,8 @@ pub enum Stop {
 pub struct Progress {
     at: usize,
     args_left: usize,
+    /// The request is at least this long.
+    pub least_len: usize,
 }
 
 /// Appends the words of the request that starts `input`, and returns its length. An empty request has no words.
@@ -43,7 +45,7 @@ pub struct Progress {
 #[inline(always)]
 pub fn parse<'a>(input: &'a [u8], limits: Limits, arena: &'a Bump, words: &mut Vec<&'a [u8]>) -> Result<usize, Stop> {
     let progress = match *input {
-        [b'*', count @ b'0'..=b'9', b'\r', _, ..] => Progress { at: 4, args_left: digit(count) },
+        [b'*', count @ b'0'..=b'9', b'\r', _, ..] => Progress { at: 4, args_left: digit(count), least_len: 0 },
         [b'*', ..] => long_count(input, limits)?,
         _ => return parse_inline(input, arena, words),
     };
@@ -65,7 +67,7 @@ fn parse_bulks<'a>(
 ) -> Result<usize, Stop> {
     let (mut rest, mut args_left) = (&input[progress.at..], progress.args_left);
     while args_left > 0 {
-        let progress = || Progress { at: input.len() - rest.len(), args_left };
+        let progress = || Progress { at: input.len() - rest.len(), args_left, least_len: 0 };
         // No limit is as low as two digits.
         let (len, body) = match *rest {
             [b'$', ones @ b'0'..=b'9', b'\r', _, ref body @ ..] => (digit(ones), body),
@@ -76,7 +78,7 @@ fn parse_bulks<'a>(
         };
         // As in Redis, the two bytes after an argument are skipped unseen.
         let Some((word, [_, _, later @ ..])) = body.split_at_checked(len) else {
-            return Err(Stop::Incomplete(progress()));
+            return Err(Stop::Incomplete(Progress { least_len: input.len() - body.len() + len, ..progress() }));
         };
         each(word);
         (rest, args_left) = (later, args_left - 1);
@@ -97,7 +99,7 @@ fn long_count(input: &[u8], limits: Limits) -> Result<Progress, Stop> {
     if !limits.authenticated && count > MAX_ARGS_BEFORE_AUTH {
         return Err(invalid("unauthenticated multibulk length"));
     }
-    Ok(Progress { at: input.len() - rest.len(), args_left: count.max(0) as usize })
+    Ok(Progress { at: input.len() - rest.len(), args_left: count.max(0) as usize, least_len: 0 })
 }
 
 /// An argument's length, and what follows its line.

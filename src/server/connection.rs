@@ -25,6 +25,7 @@ use crate::protocol::{Output, Reply};
 /// The room for a read starts small and doubles, up to the larger size, while reads fill it.
 const FIRST_READ: usize = 2 * 1024;
 const LARGEST_READ: usize = 128 * 1024;
+const MOST_GROWTH: usize = 7;
 /// With this much output unsent, requests wait in the input buffer, which has a limit of its own.
 const PAUSE_AT_OUTPUT: usize = 128 << 20;
 /// Less output than this, which the socket takes at once, is not worth checking against the limits.
@@ -64,6 +65,10 @@ pub async fn serve(engine: Arc<Engine>, mut stream: impl AsyncRead + AsyncWrite 
     } else if let Some(handshake) = connection.session.handshake.as_ref().filter(|said| said.request.is_some()) {
         let (client, input) = (&connection.session.client, connection.input.split_off(connection.consumed));
         Box::pin(replication::serve(&engine, &mut connection.stream, client, handshake, input)).await;
+    }
+    while connection.session.has_many_subscriptions() {
+        engine.shed_subscriptions(&mut connection.session, engine.keyspace.ticket().await);
+        tokio::task::yield_now().await;
     }
     if engine.disconnect(&mut connection.session, None).is_err() {
         let ticket = engine.keyspace.ticket().await;
@@ -218,7 +223,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         } else if self.consumed >= self.input.len() / 2 {
             self.input.drain(..std::mem::take(&mut self.consumed));
         }
-        self.input.reserve(self.read_size);
+        let held = self.input.len() - self.consumed;
+        let missing = self.session.progress.least_len.saturating_sub(held);
+        // A long request is given its room in few steps, but never far ahead of what has really come.
+        if self.input.capacity() - self.input.len() < self.read_size.min(missing + FIRST_READ) || missing == 0 {
+            self.input.reserve(self.read_size + missing.min(MOST_GROWTH * held));
+        }
         let Poll::Ready(count) = pin!(self.stream.read_buf(&mut self.input)).poll(cx)? else {
             let traffic = &self.session.client.traffic;
             traffic.input_waiting.store(self.input.len() - self.consumed, Relaxed);
