@@ -5,7 +5,8 @@
 //! wide:   head (4) | key length (4) | value length (4) | deadline (8, if any) | key | inline value
 //!                                                                                  | padding, Box<dyn Large>
 //! ```
-//! An entry becomes wide when something no longer fits, and stays so.
+//! An entry becomes wide when something no longer fits, and stays so. The pointer's low bits tell a prefetch what is
+//! worth loading before anything has been read.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -18,7 +19,7 @@ use super::packed::Buffer;
 use super::table::Item;
 use super::value::{Kind, Large};
 use crate::clock::{Millis, NEVER};
-use crate::memory;
+use crate::memory::{self, spares};
 
 pub struct Entry(NonNull<Head>);
 
@@ -39,6 +40,11 @@ const IS_LARGE: u8 = 1 << 4;
 const VARIANT: u8 = 1 << 5;
 const MARK: u8 = 1 << 6;
 const IS_WIDE: u8 = 1 << 7;
+/// In the pointer: the entry has a deadline, or a large value whose parts may.
+const MAY_BE_DUE: usize = 1 << 2;
+/// In the pointer: how often, up to three times, a cache line must be doubled to hold the entry.
+const DOUBLINGS: usize = 0b11;
+const LINE: usize = 64;
 const LENGTHS_AT: usize = 4;
 const NARROW: Form = Form { deadline_at: 6, deadline_size: 6 };
 const WIDE: Form = Form { deadline_at: 12, deadline_size: 8 };
@@ -107,6 +113,7 @@ impl Entry {
             let (old, new) = if deadline.is_some() { (0, deadline_size) } else { (deadline_size, 0) };
             self.reshape(deadline_at..deadline_at + old, new);
             self.set_flag(HAS_DEADLINE, deadline.is_some());
+            self.renew_hints();
         }
         if let Some(deadline) = deadline {
             let [a, b, c, d, e, f, ..] = deadline.to_le_bytes();
@@ -163,6 +170,7 @@ impl Entry {
         let large = unsafe { self.box_place().read() };
         self.reshape(self.key_span().end..self.size(), 0);
         self.set_flag(IS_LARGE, false);
+        self.renew_hints();
         Some(large)
     }
 
@@ -224,6 +232,7 @@ impl Entry {
             Entry(base.cast())
         };
         entry.set_lengths(key.len(), value.len());
+        entry.renew_hints();
         entry.set_deadline(deadline);
         entry
     }
@@ -256,11 +265,13 @@ impl Entry {
         self.reshape(key_end..self.size(), key_end.next_multiple_of(WORD) - key_end + size_of::<Boxed>());
         self.set_inline_len(0);
         self.set_flag(IS_LARGE, true);
+        self.renew_hints();
         // SAFETY: the entry now ends with aligned room for the box.
         unsafe { self.box_place().write(large) };
     }
 
-    /// Makes `span` of the allocation `len` bytes long and moves what follows. The caller then updates the header.
+    /// Makes `span` of the allocation `len` bytes long and moves what follows. The caller then updates the header
+    /// and the hints.
     #[inline]
     fn reshape(&mut self, span: Range<usize>, len: usize) {
         let size = self.size();
@@ -272,10 +283,11 @@ impl Entry {
             if old == new {
                 ptr::copy(self.at(span.end), self.at(span.start + len), tail);
             } else {
-                let Some(base) = NonNull::new(alloc::alloc(new)) else { alloc::handle_alloc_error(new) };
+                let base = spares::take(new).or_else(|| NonNull::new(alloc::alloc(new)));
+                let base = base.unwrap_or_else(|| alloc::handle_alloc_error(new));
                 ptr::copy_nonoverlapping(self.at(0), base.as_ptr(), span.start + span.len().min(len));
                 ptr::copy_nonoverlapping(self.at(span.end), base.add(span.start + len).as_ptr(), tail);
-                alloc::dealloc(self.at(0), old);
+                spares::give(NonNull::new_unchecked(self.at(0)), old);
                 self.0 = base.cast();
             }
             // New bytes start as zeros, so that a slice never covers uninitialised memory.
@@ -283,6 +295,14 @@ impl Entry {
                 self.at(span.end).write_bytes(0, len - span.len());
             }
         }
+    }
+
+    #[inline]
+    fn renew_hints(&mut self) {
+        let doublings = (2 * ((self.size() - 1) / LINE) + 1).ilog2() as usize;
+        let hints = doublings.min(DOUBLINGS) | if self.has(HAS_DEADLINE | IS_LARGE) { MAY_BE_DUE } else { 0 };
+        // SAFETY: the address is that of the allocation, which is not null, with some low bits set.
+        self.0 = unsafe { NonNull::new_unchecked(self.at(hints).cast()) };
     }
 
     #[inline]
@@ -353,7 +373,7 @@ impl Entry {
     #[inline]
     fn set_flags(&mut self, flags: u8) {
         // SAFETY: as in `head`, and `self` is borrowed uniquely.
-        unsafe { self.0.as_mut().flags = flags };
+        unsafe { (*self.at(0).cast::<Head>()).flags = flags };
     }
 
     #[inline]
@@ -369,12 +389,12 @@ impl Entry {
     #[inline]
     fn head(&self) -> &Head {
         // SAFETY: the allocation starts with the initialised head.
-        unsafe { self.0.as_ref() }
+        unsafe { &*self.at(0).cast() }
     }
 
     #[inline]
     fn at(&self, offset: usize) -> *mut u8 {
-        self.0.as_ptr().cast::<u8>().wrapping_add(offset)
+        self.0.as_ptr().cast::<u8>().map_addr(|address| address & !(WORD - 1)).wrapping_add(offset)
     }
 
     #[inline]
@@ -419,6 +439,7 @@ impl Buffer for Entry {
         let start = self.key_span().end;
         self.reshape(start + span.start..start + span.end, len);
         self.set_inline_len(total);
+        self.renew_hints();
     }
 }
 
@@ -429,7 +450,15 @@ impl Item for Entry {
     }
 
     #[inline]
+    fn may_be_due(&self) -> bool {
+        self.0.addr().get() & MAY_BE_DUE != 0
+    }
+
+    #[inline]
     fn due(&self) -> Millis {
+        if !self.may_be_due() {
+            return NEVER;
+        }
         self.deadline().unwrap_or(NEVER).min(self.boxed().map_or(NEVER, Large::next_due))
     }
 
@@ -437,7 +466,14 @@ impl Item for Entry {
     fn prefetch(&self) {
         // A typical entry straddles two lines.
         memory::prefetch(self.at(0));
-        memory::prefetch(self.at(63));
+        memory::prefetch(self.at(LINE - WORD));
+    }
+
+    #[inline]
+    fn prefetch_whole(&self) {
+        self.prefetch();
+        let lines = 1 << (self.0.addr().get() & DOUBLINGS);
+        (2..=lines).for_each(|line| memory::prefetch(self.at(line * LINE - WORD)));
     }
 }
 
@@ -522,6 +558,7 @@ mod tests {
                 }
                 assert_eq!((entry.key(), entry.bytes(), entry.deadline()), (&*key, &*inline, deadline), "seed {seed}");
                 assert_eq!(entry.large::<Blob>().map(|blob| &blob.0), large.as_ref(), "seed {seed}");
+                assert_eq!(entry.due(), deadline.unwrap_or(NEVER), "seed {seed}");
                 assert_eq!((entry.kind(), entry.stamp()), (Kind::Hash, 0xab_cdef), "seed {seed}");
             }
         }

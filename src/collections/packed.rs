@@ -7,7 +7,11 @@
 
 use std::ops::Range;
 
+use crate::memory;
+
 const COUNT: usize = size_of::<u16>();
+/// From this size on, a search first asks for all the bytes.
+const WORTH_PREFETCHING: usize = 512;
 const LONG: u8 = u8::MAX;
 const LONG_FRAME: usize = 1 + size_of::<u32>();
 
@@ -65,10 +69,10 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
-    /// Items tend to share their beginnings, so the last byte settles most comparisons without a call.
+    /// Items tend to share their beginnings, so the last bytes settle most comparisons without a call.
     #[inline]
     pub fn is(&self, bytes: &[u8]) -> bool {
-        self.bytes.last() == bytes.last() && self.bytes == bytes
+        self.bytes.len() == bytes.len() && self.bytes.last_chunk::<2>() == bytes.last_chunk() && self.bytes == bytes
     }
 }
 
@@ -157,6 +161,20 @@ impl<'a> Items<'a> {
         (Items { buffer, span: span.start..at, len: count }, Items { buffer, span: at..span.end, len: rest })
     }
 
+    /// The item with these bytes, among items that are distinct.
+    #[inline]
+    pub fn search(self, bytes: &[u8]) -> Option<Item<'a>> {
+        search_from_both_ends(self.prefetched(), |item| item.is(bytes)).map(|(_, item)| item)
+    }
+
+    #[inline]
+    fn prefetched(self) -> Self {
+        if self.span.len() >= WORTH_PREFETCHING {
+            memory::prefetch_all(&self.buffer[self.span()]);
+        }
+        self
+    }
+
     /// Two items at a time, for field and value or member and score.
     #[inline]
     pub fn pairs(self) -> Pairs<'a> {
@@ -179,7 +197,7 @@ impl<'a> Items<'a> {
 impl<'a> Iterator for Items<'a> {
     type Item = Item<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Item<'a>> {
         self.len = self.len.checked_sub(1)?;
         let start = self.span.start;
@@ -194,7 +212,7 @@ impl<'a> Iterator for Items<'a> {
 }
 
 impl DoubleEndedIterator for Items<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Self::Item> {
         self.len = self.len.checked_sub(1)?;
         let end = self.span.end;
@@ -208,6 +226,14 @@ impl ExactSizeIterator for Items<'_> {}
 
 #[derive(Clone)]
 pub struct Pairs<'a>(Items<'a>);
+
+impl<'a> Pairs<'a> {
+    /// The pair that starts with `name`, and its index. The names must be distinct.
+    #[inline]
+    pub fn search(self, name: &[u8]) -> Option<(usize, (Item<'a>, Item<'a>))> {
+        search_from_both_ends(Pairs(self.0.prefetched()), |(first, _)| first.is(name))
+    }
+}
 
 impl<'a> Iterator for Pairs<'a> {
     type Item = (Item<'a>, Item<'a>);
@@ -231,6 +257,24 @@ impl DoubleEndedIterator for Pairs<'_> {
 }
 
 impl ExactSizeIterator for Pairs<'_> {}
+
+/// Each step of a walk waits for the length that the last one loaded, so two walks take no longer than one.
+#[inline(always)]
+fn search_from_both_ends<T>(
+    mut walk: impl DoubleEndedIterator<Item = T> + ExactSizeIterator,
+    is_wanted: impl Fn(&T) -> bool,
+) -> Option<(usize, T)> {
+    let mut before = 0;
+    loop {
+        if let Some(front) = Some(walk.next()?).filter(&is_wanted) {
+            return Some((before, front));
+        }
+        before += 1;
+        if let Some(back) = Some(walk.next_back()?).filter(&is_wanted) {
+            return Some((before + walk.len(), back));
+        }
+    }
+}
 
 #[cfg(test)]
 mod tests {

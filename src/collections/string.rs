@@ -45,6 +45,11 @@ impl Str {
 
     #[inline(never)]
     fn overwrite_long(entry: &mut Entry, value: &[u8]) -> Option<Box<dyn Large>> {
+        let unshared = entry.large_mut::<LongString>().and_then(|long| Arc::get_mut(&mut long.0));
+        if let Some(room) = unshared.filter(|room| (value.len()..=value.len() / 8 * 9).contains(&room.capacity())) {
+            value.clone_into(room);
+            return None;
+        }
         let old = entry.overwrite(Kind::String, b"");
         entry.set_large(LongString(Arc::new(value.to_vec())));
         old

@@ -27,7 +27,7 @@ impl<'a> Fields<'a> {
 
     #[inline]
     pub fn get(self, name: &[u8]) -> Option<Field<'a>> {
-        let (index, name, value) = search(self.pairs, name)?;
+        let (index, (name, value)) = self.pairs.search(name)?;
         Some(Field { name: name.bytes, value: value.bytes, deadline: self.deadlines.get(index).copied() })
     }
 }
@@ -58,13 +58,8 @@ pub struct Place {
 
 #[inline]
 pub fn find(packed: &Entry, name: &[u8]) -> Option<Place> {
-    let (index, name, value) = search(pairs(packed), name)?;
+    let (index, (name, value)) = pairs(packed).search(name)?;
     Some(Place { index, start: name.span.start, value: value.span })
-}
-
-#[inline]
-fn search<'a>(pairs: Pairs<'a>, name: &[u8]) -> Option<(usize, Item<'a>, Item<'a>)> {
-    pairs.enumerate().find(|(_, (other, _))| other.is(name)).map(|(index, (name, value))| (index, name, value))
 }
 
 /// Says whether the field is new.

@@ -30,7 +30,7 @@ impl<'a> Elements<'a> {
 impl<'a> Iterator for Elements<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         self.len = self.len.checked_sub(1)?;
         if self.run.len() == 0 {

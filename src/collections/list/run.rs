@@ -49,7 +49,7 @@ pub fn edge(run: &[u8], end: End) -> usize {
     if end == End::Left { span.start } else { span.end }
 }
 
-#[inline]
+#[inline(always)]
 pub fn next_from<'a>(items: &mut Items<'a>, end: End) -> Option<Item<'a>> {
     if end == End::Left { items.next() } else { items.next_back() }
 }

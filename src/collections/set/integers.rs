@@ -34,7 +34,7 @@ impl<'a> Integers<'a> {
         }
     }
 
-    pub fn iter(self) -> impl Iterator<Item = i64> {
+    pub fn iter(self) -> impl Iterator<Item = i64> + Clone {
         (0..self.len()).map(move |index| self.at(index))
     }
 
@@ -49,13 +49,20 @@ impl<'a> Integers<'a> {
     }
 }
 
+/// A buffer of ascending numbers, each at least `width` wide. With neither, it is empty.
+pub fn pack(numbers: impl Iterator<Item = i64> + Clone, width: usize) -> Vec<u8> {
+    let width = numbers.clone().map(width_of).fold(width, usize::max);
+    let mut buffer = Vec::from_iter((width > 0).then_some(width as u8));
+    numbers.for_each(|number| buffer.extend(number.to_le_bytes().into_iter().take(width)));
+    buffer
+}
+
 /// Adds `number` at the index that `search` gave.
 pub fn insert(buffer: &mut impl Buffer, index: usize, number: i64) {
     let old = Integers::new(buffer.bytes());
     let width = old.width.max(width_of(number));
     if width > old.width || buffer.bytes().is_empty() {
-        let mut wider = vec![width as u8];
-        old.iter().for_each(|number| wider.extend_from_slice(&number.to_le_bytes()[..width]));
+        let wider = pack(old.iter(), width);
         buffer.replace_span(0..buffer.bytes().len(), &wider);
     }
     let at = 1 + index * width;

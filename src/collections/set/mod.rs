@@ -38,10 +38,18 @@ pub enum Member<'a> {
 impl Set {
     /// A set of `members`, which may repeat.
     pub fn entry(key: &[u8], members: impl IntoIterator<Item: AsRef<[u8]>>) -> Entry {
-        let mut set = Set(Set::create(key));
-        for member in members {
-            set.insert(member.as_ref());
+        // Leading integers are sorted all at once, which spares each a search and a move.
+        let (mut members, mut numbers) = (members.into_iter().peekable(), Vec::new());
+        while numbers.len() < MAX_INTEGERS
+            && let Some(number) = members.peek().and_then(|member| parse_int(member.as_ref()))
+        {
+            numbers.push(number);
+            members.next();
         }
+        numbers.sort();
+        numbers.dedup();
+        let mut set = Set(Entry::new(Kind::Set, key, &integers::pack(numbers.into_iter(), 0), None));
+        members.for_each(|member| _ = set.insert(member.as_ref()));
         set.0
     }
 
@@ -76,7 +84,7 @@ impl Set {
     pub fn contains(&self, member: &[u8]) -> bool {
         match self.form() {
             Form::Integers(numbers) => parse_int(member).is_some_and(|number| numbers.search(number).is_ok()),
-            Form::Packed(mut items) => items.any(|item| item.is(member)),
+            Form::Packed(items) => items.search(member).is_some(),
             Form::Table(table) => table.get(Key::new(member)).is_some(),
         }
     }
@@ -100,7 +108,7 @@ impl Set {
             return table.remove(Key::new(member)).is_some();
         }
         if self.0.variant() {
-            let found = packed::items(self.0.bytes()).find(|item| item.is(member)).map(|item| item.span);
+            let found = packed::items(self.0.bytes()).search(member).map(|item| item.span);
             return found.map(|span| packed::splice(&mut self.0, span, 1, &[])).is_some();
         }
         let found = parse_int(member).and_then(|number| Integers::new(self.0.bytes()).search(number).ok());

@@ -85,8 +85,9 @@ impl Indexed {
 impl<'a> FromIterator<(&'a [u8], f64)> for Indexed {
     /// The members must be distinct.
     fn from_iter<I: IntoIterator<Item = (&'a [u8], f64)>>(members: I) -> Indexed {
-        let mut set = Indexed::default();
-        members.into_iter().for_each(|(member, score)| set.add(Key::new(member), score));
+        let members = members.into_iter();
+        let mut set = Indexed { table: Table::with_capacity(members.size_hint().0), tree: Tree::default() };
+        members.for_each(|(member, score)| set.add(Key::new(member), score));
         set
     }
 }

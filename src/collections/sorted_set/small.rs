@@ -43,7 +43,7 @@ pub struct Found {
 
 #[inline]
 pub fn find(buffer: &[u8], member: &[u8]) -> Option<Found> {
-    let (rank, (member, score)) = packed::items(buffer).pairs().enumerate().find(|(_, (other, _))| other.is(member))?;
+    let (rank, (member, score)) = packed::items(buffer).pairs().search(member)?;
     Some(Found { rank, score: decode(&score), span: member.span.start..score.span.end })
 }
 

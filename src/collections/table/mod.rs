@@ -43,8 +43,18 @@ pub trait Item: Clone {
         NEVER
     }
 
-    /// Starts to load the item's memory.
+    /// False if the item is never due. This reads none of its memory.
+    fn may_be_due(&self) -> bool {
+        false
+    }
+
+    /// Starts to load the item's key and deadline.
     fn prefetch(&self);
+
+    /// Starts to load its value too.
+    fn prefetch_whole(&self) {
+        self.prefetch();
+    }
 }
 
 /// A key with its hash, which is seeded at random once for the process.
@@ -276,8 +286,7 @@ impl<T: Item> Table<T> {
         for table in tables {
             let next = |index: &usize| table.earliest.next_by(index + 1, time);
             let due = std::iter::successors(table.earliest.next_by(0, time), next).take(SEGMENTS_PER_TABLE);
-            segments
-                .extend(due.filter_map(|index| table.segments.get(index)).inspect(|it| crate::memory::prefetch(*it)));
+            segments.extend(due.filter_map(|index| table.segments.get(index)).inspect(|it| memory::prefetch(*it)));
         }
         Segment::prefetch_due(&segments, time);
     }

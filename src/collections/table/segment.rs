@@ -20,7 +20,7 @@ const MAX_BUCKETS: usize = SIZES[SIZES.len() - 1];
 /// Of the fraction in [`Segment::scale`].
 const SCALE_BITS: u32 = 40;
 /// With this many items on average, few of a table's segments have to split.
-pub const ROOMY_LEN: usize = 700;
+pub const ROOMY_LEN: usize = 640;
 
 #[derive(Clone)]
 #[repr(align(64))]
@@ -192,9 +192,9 @@ impl<T: Item> Segment<T> {
 
     /// Visits the items due by `time`, makes the bounds of their buckets exact, and returns the lowest bound.
     pub fn visit_due(&mut self, time: Millis, mut visit: impl FnMut(&T)) -> Millis {
-        self.bounds.suspects(time).for_each(|index| self.buckets[index].iter().for_each(Item::prefetch));
+        self.bounds.suspects(time).for_each(|index| self.buckets[index].timed().for_each(Item::prefetch));
         self.bounds.renew(time, |index| {
-            self.buckets[index].iter().fold(NEVER, |bound, item| {
+            self.buckets[index].timed().fold(NEVER, |bound, item| {
                 let due = item.due();
                 if due <= time {
                     visit(item);
@@ -215,7 +215,7 @@ impl<T: Item> Segment<T> {
             let suspects = segment.bounds.suspects(time).take(MOST_PREFETCHED);
             buckets.extend(suspects.map(|index| &segment.buckets[index]).inspect(|bucket| memory::prefetch(*bucket)));
         }
-        buckets.iter().flat_map(|bucket| bucket.iter()).for_each(Item::prefetch);
+        buckets.iter().flat_map(|bucket| bucket.timed()).for_each(Item::prefetch);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -313,7 +313,7 @@ impl<T: Item> Probe<'_, T> {
         let [home, next] = self.buckets;
         let bucket = std::hint::select_unpredictable(home.tagged(self.tag).next().is_some(), home, next);
         if let Some(item) = bucket.tagged(self.tag).next().and_then(|slot| bucket.items[slot].as_ref()) {
-            item.prefetch();
+            item.prefetch_whole();
         } else {
             memory::prefetch(std::ptr::from_ref(next).wrapping_add(1));
             memory::prefetch(self.bound);
@@ -344,6 +344,14 @@ impl<T> Bucket<T> {
     fn iter(&self) -> impl Iterator<Item = &T> {
         self.items.iter().flatten()
     }
+
+    #[inline]
+    fn timed(&self) -> impl Iterator<Item = &T>
+    where
+        T: Item,
+    {
+        self.iter().filter(|item| item.may_be_due())
+    }
 }
 
 /// `==`, without a call for keys of the usual lengths.
@@ -358,10 +366,10 @@ fn same(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
-/// How many items `buckets` may hold: 6 in 7 slots.
+/// How many items `buckets` may hold: about 11 in 14 slots. Any fuller, and too many lookups read several buckets.
 #[inline]
 fn capacity(buckets: usize) -> usize {
-    buckets * (SLOTS - 1)
+    buckets * 11 / 2 + 1
 }
 
 #[inline]

@@ -49,10 +49,16 @@ pub fn lpos(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
             return Err(ZERO_RANK);
         }
     }
-    let matches = db.get::<List>(key)?.into_iter().flat_map(|list| {
-        let steps = list.iter_from(end).take(reach).enumerate().filter(|(_, element)| *element == wanted);
-        steps.map(move |(step, _)| if end == End::Left { step } else { list.len() - 1 - step })
-    });
+    let Some(list) = db.get::<List>(key)? else {
+        if count.is_some() {
+            reply.array(0)
+        } else {
+            reply.null()
+        }
+        return Ok(());
+    };
+    let steps = list.iter_from(end).take(reach).enumerate().filter(|(_, element)| *element == wanted);
+    let matches = steps.map(|(step, _)| if end == End::Left { step } else { list.len() - 1 - step });
     let mut positions = matches.skip(rank - 1);
     match count {
         Some(count) => {

@@ -1,6 +1,8 @@
 //! The allocator, which counts what is in use, and cache hints.
 #![allow(unsafe_code)]
 
+pub mod spares;
+
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -125,6 +127,7 @@ pub fn join_release() {
     if JOINED.replace(releases) == releases {
         return;
     }
+    spares::release();
     // SAFETY: the call has no preconditions.
     unsafe { mi::mi_collect(true) };
 }
@@ -150,6 +153,12 @@ pub fn prefetch<T>(address: *const T) {
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
+}
+
+/// Starts to load all of `bytes`.
+#[inline]
+pub fn prefetch_all(bytes: &[u8]) {
+    bytes.chunks(64).for_each(|line| prefetch(line.as_ptr()));
 }
 
 struct Counting;
