@@ -2,6 +2,7 @@
 //!
 //! A value that changes size leaves a block that is still in the cache, and the allocator would hand out a cold one
 //! in its place.
+#![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
 use std::cell::RefCell;
