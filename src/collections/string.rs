@@ -119,7 +119,8 @@ impl Large for LongString {
     }
 
     fn allocations(&self) -> usize {
-        1
+        // The pages of a huge block go back to the system as it is freed.
+        self.0.capacity().div_ceil(64 * 1024)
     }
 
     fn memory_usage(&self, _: usize) -> usize {

@@ -82,6 +82,7 @@ fn malloc_stats(_: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
 }
 
 fn purge(_: &mut Db, _: &mut Args, reply: &mut Reply) -> Result<()> {
+    memory::announce_release();
     memory::release();
     reply.ok();
     Ok(())

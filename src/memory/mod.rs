@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
+use std::time::Duration;
 
 use libmimalloc_sys as mi;
 
@@ -22,6 +23,8 @@ const NATURAL_ALIGN: usize = 8;
 
 /// A smaller fall in use than this is not worth handing back to the system.
 const LEAST_RELEASE: isize = 4 << 20;
+
+const NO_PURGE_OF_ITS_OWN_MS: std::ffi::c_long = 1 << 28;
 
 static USED: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
@@ -101,33 +104,52 @@ pub fn recycle<T>(buffer: &mut Vec<T>) {
     }
 }
 
-/// Sleeps until use has fallen well below its height since the last [`release`]. One thread may call this.
-pub fn wait_for_fall() {
+/// Makes this thread the only one that hands memory back, so that no command has to.
+pub fn become_releaser() {
     RELEASER.get_or_init(thread::current);
-    while !has_fallen(USED.load(Relaxed)) {
-        thread::park();
+    // SAFETY: the call has no preconditions.
+    unsafe { mi::mi_option_set(mi::mi_option_purge_delay, NO_PURGE_OF_ITS_OWN_MS) };
+}
+
+/// Whether use is well below its height since the last [`release`], and stays there throughout `grace`. The releaser
+/// is unparked when it falls.
+pub fn stays_fallen(grace: Duration) -> bool {
+    if !has_fallen(USED.load(Relaxed)) {
+        return false;
     }
+    let height = PEAK_SINCE_RELEASE.swap(USED.load(Relaxed), Relaxed);
+    thread::sleep(grace);
+    height - PEAK_SINCE_RELEASE.fetch_max(height, Relaxed) > least_fall(height) / 2
 }
 
 fn has_fallen(used: isize) -> bool {
-    PEAK_SINCE_RELEASE.load(Relaxed) - used > LEAST_RELEASE.max(used / 16)
+    PEAK_SINCE_RELEASE.load(Relaxed) - used > least_fall(used)
+}
+
+fn least_fall(used: isize) -> isize {
+    LEAST_RELEASE.max(used / 16)
+}
+
+/// Asks for [`join_release`].
+pub fn announce_release() {
+    RELEASES.fetch_add(1, Relaxed);
+}
+
+/// Only the thread that fills a page can let go of it, so each calls this when it has nothing else to do.
+pub fn join_release() {
+    thread_local!(static JOINED: Cell<usize> = const { Cell::new(0) });
+    let releases = RELEASES.load(Relaxed);
+    if JOINED.replace(releases) != releases {
+        spares::release();
+        // SAFETY: the call has no preconditions.
+        unsafe { mi::mi_collect(false) };
+    }
 }
 
 /// Hands the free pages back to the system. It takes time in proportion to them.
 pub fn release() {
     PEAK_SINCE_RELEASE.store(USED.load(Relaxed), Relaxed);
-    RELEASES.fetch_add(1, Relaxed);
     join_release();
-}
-
-/// Only the thread that filled a page can let go of it, so each calls this when it has nothing else to do.
-pub fn join_release() {
-    thread_local!(static JOINED: Cell<usize> = const { Cell::new(0) });
-    let releases = RELEASES.load(Relaxed);
-    if JOINED.replace(releases) == releases {
-        return;
-    }
-    spares::release();
     // SAFETY: the call has no preconditions.
     unsafe { mi::mi_collect(true) };
 }
