@@ -69,11 +69,17 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
-    /// Items tend to share their beginnings, so the last bytes settle most comparisons without a call.
     #[inline]
     pub fn is(&self, bytes: &[u8]) -> bool {
-        self.bytes.len() == bytes.len() && self.bytes.last_chunk::<2>() == bytes.last_chunk() && self.bytes == bytes
+        same_bytes(self.bytes, bytes)
     }
+}
+
+/// `==`, for a search. Items tend to share their beginnings and lengths, so the last bytes settle most comparisons,
+/// with no call and a branch that can be predicted.
+#[inline(always)]
+pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    a.last_chunk::<2>() == b.last_chunk() && a == b
 }
 
 #[inline]

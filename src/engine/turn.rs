@@ -13,8 +13,10 @@ use crate::protocol::{Reply, Result};
 
 /// Enough requests to overlap their cache misses, and few enough that what is fetched is still there when needed.
 const WINDOW: usize = 32;
-/// Keys beyond this many in a window are not prefetched.
-const MAX_PREFETCH: usize = 256;
+/// A window takes no further request once it has this many keys.
+const WINDOW_KEYS: usize = 128;
+/// Keys beyond this many would be out of the cache again before they were needed.
+const MAX_PREFETCH: usize = 2048;
 /// A turn ends after this many windows or this much output, so that one client cannot starve the rest.
 const MAX_WINDOWS: usize = 16;
 const MAX_OUTPUT: usize = 256 * 1024;
@@ -215,7 +217,7 @@ impl<'i> Window<'i> {
         self.words.clear();
         self.keys.clear();
         self.members.clear();
-        while !self.requests.is_full() && !input.is_empty() {
+        while !self.requests.is_full() && self.keys.len() < WINDOW_KEYS && !input.is_empty() {
             let (first_word, first_key) = (self.words.len(), self.keys.len());
             let len = request::parse(input, limits, arena, &mut self.words)?;
             let words = &mut self.words[first_word..];

@@ -1,49 +1,53 @@
 //! For each bucket of a segment, a time no later than any of its items is due.
 
+use super::places::{Places, places_where};
 use crate::clock::{Millis, NEVER};
 use crate::memory;
 
 /// Buckets in a group: their bounds fill a cache line.
 const GROUP: usize = 8;
 
-/// The lowest bound of each group, then the bound of each bucket. Empty until an item has a deadline.
+type Line = [Millis; GROUP];
+
+/// Lines with the lowest bound of each group, then a line for each group. Empty until an item has a deadline.
 #[derive(Clone, Default)]
-pub struct Bounds(Box<[Millis]>);
+pub struct Bounds(Box<[Line]>);
 
 impl Bounds {
     /// Notes a deadline in one of so many `buckets`.
     #[inline]
     pub fn lower(&mut self, bucket: usize, buckets: usize, due: Millis) {
-        let groups = buckets.div_ceil(GROUP);
+        let summaries = buckets.div_ceil(GROUP * GROUP);
         if self.0.is_empty() {
-            self.0 = vec![NEVER; groups + buckets].into();
+            self.0 = vec![[NEVER; GROUP]; summaries + buckets.div_ceil(GROUP)].into();
         }
-        if due < self.0[groups + bucket] {
-            self.0[groups + bucket] = due;
-            self.0[bucket / GROUP] = due.min(self.0[bucket / GROUP]);
+        let (times, at) = (self.0.as_flattened_mut(), summaries * GROUP + bucket);
+        if due < times[at] {
+            times[at] = due;
+            times[bucket / GROUP] = due.min(times[bucket / GROUP]);
         }
     }
 
     pub fn lowest(&self) -> Millis {
-        lowest(&self.0[..self.groups()])
+        self.0[..self.summaries()].iter().map(lowest).fold(NEVER, Millis::min)
     }
 
-    /// The buckets that may hold items due by `time`.
+    /// Visits the buckets that may hold items due by `time`.
     #[inline]
-    pub fn suspects(&self, time: Millis) -> impl Iterator<Item = usize> {
-        let groups = self.due_groups(time).flat_map(|(first, bounds)| (first..).zip(bounds));
-        groups.filter(move |&(_, &bound)| bound <= time).map(|(bucket, _)| bucket)
+    pub fn suspects(&self, time: Millis, mut visit: impl FnMut(usize)) {
+        self.due_groups(time, |group, line| due_in(line, time).for_each(|at| visit(group * GROUP + at)));
     }
 
     /// Gives each of the suspects the bound that `inspect` finds for it.
     #[inline]
     pub fn renew(&mut self, time: Millis, mut inspect: impl FnMut(usize) -> Millis) {
-        let (groups, buckets) = self.0.split_at_mut(self.groups());
-        for (index, (least, bounds)) in groups.iter_mut().zip(buckets.chunks_mut(GROUP)).enumerate() {
-            if *least <= time {
-                let suspects = (index * GROUP..).zip(&mut *bounds).filter(|(_, bound)| **bound <= time);
-                suspects.for_each(|(bucket, bound)| *bound = inspect(bucket));
-                *least = lowest(bounds);
+        let (summaries, groups) = self.0.split_at_mut(self.summaries());
+        for (index, summary) in summaries.iter_mut().enumerate() {
+            for place in due_in(summary, time) {
+                let group = index * GROUP + place;
+                let line = &mut groups[group];
+                due_in(line, time).for_each(|at| line[at] = inspect(group * GROUP + at));
+                summary[place] = lowest(line);
             }
         }
     }
@@ -51,41 +55,48 @@ impl Bounds {
     /// Where the bound of one of so many `buckets` is, if there are bounds.
     #[inline(always)]
     pub fn address(&self, bucket: usize, buckets: usize) -> *const Millis {
-        self.0.as_ptr().wrapping_add(buckets.div_ceil(GROUP) + bucket)
+        self.0.as_ptr().wrapping_add(buckets.div_ceil(GROUP * GROUP)).cast::<Millis>().wrapping_add(bucket)
     }
 
     /// Starts to load what `prefetch_suspects` will read.
     pub fn prefetch_groups(&self) {
-        memory::prefetch(self.0.as_ptr());
-        memory::prefetch(self.0.as_ptr().wrapping_add(self.groups()));
+        self.0[..self.summaries()].iter().for_each(prefetch);
     }
 
     pub fn prefetch_suspects(&self, time: Millis) {
-        for (_, bounds) in self.due_groups(time) {
-            memory::prefetch(&bounds[0]);
-            memory::prefetch(&bounds[bounds.len() - 1]);
-        }
+        self.due_groups(time, |_, line| prefetch(line));
     }
 
     pub fn size(&self) -> usize {
         size_of_val(&*self.0)
     }
 
-    /// Each with its first bucket.
     #[inline]
-    fn due_groups(&self, time: Millis) -> impl Iterator<Item = (usize, &[Millis])> {
-        let (groups, buckets) = self.0.split_at(self.groups());
-        let due = (0..).step_by(GROUP).zip(groups).filter(move |&(_, &least)| least <= time);
-        due.map(|(first, _)| (first, &buckets[first..buckets.len().min(first + GROUP)]))
+    fn due_groups(&self, time: Millis, mut visit: impl FnMut(usize, &Line)) {
+        let (summaries, groups) = self.0.split_at(self.summaries());
+        for (index, summary) in summaries.iter().enumerate() {
+            due_in(summary, time).map(|place| index * GROUP + place).for_each(|group| visit(group, &groups[group]));
+        }
     }
 
     #[inline]
-    fn groups(&self) -> usize {
+    fn summaries(&self) -> usize {
         self.0.len().div_ceil(GROUP + 1)
     }
 }
 
 #[inline]
-fn lowest(bounds: &[Millis]) -> Millis {
+fn due_in(line: &Line, time: Millis) -> Places {
+    places_where(line, |&bound| bound <= time)
+}
+
+#[inline]
+fn prefetch(line: &Line) {
+    memory::prefetch(&line[0]);
+    memory::prefetch(&line[GROUP - 1]);
+}
+
+#[inline]
+fn lowest(bounds: &Line) -> Millis {
     bounds.iter().copied().fold(NEVER, Millis::min)
 }

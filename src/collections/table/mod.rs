@@ -10,6 +10,7 @@
 
 mod bounds;
 mod entries;
+mod places;
 mod segment;
 mod shared;
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::bounds::Bounds;
+use super::places::places_where;
 use super::shared::Shared;
 use super::{Item, Key};
 use crate::clock::{Millis, NEVER};
@@ -192,7 +193,7 @@ impl<T: Item> Segment<T> {
 
     /// Visits the items due by `time`, makes the bounds of their buckets exact, and returns the lowest bound.
     pub fn visit_due(&mut self, time: Millis, mut visit: impl FnMut(&T)) -> Millis {
-        self.bounds.suspects(time).for_each(|index| self.buckets[index].timed().for_each(Item::prefetch));
+        self.bounds.suspects(time, |index| self.buckets[index].timed().for_each(Item::prefetch));
         self.bounds.renew(time, |index| {
             self.buckets[index].timed().fold(NEVER, |bound, item| {
                 let due = item.due();
@@ -212,8 +213,13 @@ impl<T: Item> Segment<T> {
         segments.iter().for_each(|segment| segment.bounds.prefetch_suspects(time));
         let mut buckets = SmallVec::<[&Bucket<T>; 64]>::new();
         for segment in segments {
-            let suspects = segment.bounds.suspects(time).take(MOST_PREFETCHED);
-            buckets.extend(suspects.map(|index| &segment.buckets[index]).inspect(|bucket| memory::prefetch(*bucket)));
+            let most = buckets.len() + MOST_PREFETCHED;
+            segment.bounds.suspects(time, |index| {
+                if buckets.len() < most {
+                    memory::prefetch(&segment.buckets[index]);
+                    buckets.push(&segment.buckets[index]);
+                }
+            });
         }
         buckets.iter().flat_map(|bucket| bucket.timed()).for_each(Item::prefetch);
     }
@@ -342,7 +348,7 @@ impl<T> Bucket<T> {
 
     #[inline]
     fn iter(&self) -> impl Iterator<Item = &T> {
-        self.items.iter().flatten()
+        self.select(|_| true)
     }
 
     #[inline]
@@ -350,7 +356,13 @@ impl<T> Bucket<T> {
     where
         T: Item,
     {
-        self.iter().filter(|item| item.may_be_due())
+        self.select(Item::may_be_due)
+    }
+
+    #[inline]
+    fn select(&self, is_wanted: impl Fn(&T) -> bool) -> impl Iterator<Item = &T> {
+        let slots = places_where(&self.items, |item| item.as_ref().is_some_and(&is_wanted));
+        slots.filter_map(|slot| self.items[slot].as_ref())
     }
 }
 

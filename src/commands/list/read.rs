@@ -2,6 +2,7 @@
 
 use super::count_from_end;
 use crate::collections::list::{End, List};
+use crate::collections::packed::same_bytes;
 use crate::commands::prelude::*;
 use crate::commands::shared::range::{IndexRange, position};
 
@@ -57,7 +58,7 @@ pub fn lpos(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         }
         return Ok(());
     };
-    let steps = list.iter_from(end).take(reach).enumerate().filter(|(_, element)| *element == wanted);
+    let steps = list.iter_from(end).take(reach).enumerate().filter(|(_, element)| same_bytes(element, wanted));
     let matches = steps.map(|(step, _)| if end == End::Left { step } else { list.len() - 1 - step });
     let mut positions = matches.skip(rank - 1);
     match count {
