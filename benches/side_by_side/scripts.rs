@@ -53,6 +53,25 @@ const SCRIPTS: &[(&str, &str)] = &[
          redis.call('set', KEYS[1], cmsgpack.pack(job))
          return job.attempts",
     ),
+    (
+        "queue",
+        "local job = 'job:' .. redis.call('incr', 'last-job')
+         redis.call('hset', job, 'name', 'mail', 'data', ARGV[1], 'attempts', 0)
+         redis.call('xadd', 'job-events', 'maxlen', '~', 1000, '*', 'event', 'added', 'job', job)
+         redis.call('lpush', 'waiting', job)
+         job = redis.call('rpoplpush', 'waiting', 'active')
+         redis.call('set', job .. ':lock', 'worker', 'px', 30000)
+         redis.call('hincrby', job, 'attempts', 1)
+         local fields = redis.call('hgetall', job)
+         redis.call('lrem', 'active', -1, job)
+         redis.call('del', job, job .. ':lock')
+         return {job, fields}",
+    ),
+    (
+        "page",
+        "if redis.call('rpush', KEYS[1], ARGV[1]) > 100 then redis.call('lpop', KEYS[1]) end
+         return redis.call('lrange', KEYS[1], 0, -1)",
+    ),
     ("loop", "local sum = 0 for i = 1, 1000 do sum = sum + i % 7 end return sum"),
     (
         "library",
@@ -64,6 +83,5 @@ const SCRIPTS: &[(&str, &str)] = &[
 pub fn expand(word: &str) -> Option<String> {
     let name = word.strip_prefix('@')?;
     let (_, source) = SCRIPTS.iter().find(|(known, _)| *known == name.trim_start_matches('@'))?;
-    let digest = || Sha1::digest(source).iter().map(|byte| format!("{byte:02x}")).collect();
-    Some(if name.starts_with('@') { digest() } else { String::from(*source) })
+    Some(if name.starts_with('@') { hex::encode(Sha1::digest(source)) } else { String::from(*source) })
 }

@@ -178,6 +178,8 @@ pub const SCENES: &[Scene] = &[
         ("lock, unlock", cpu("EVALSHA @@lock 1 lock:{i} 30000 owner; EVALSHA @@unlock 1 lock:{i} owner")),
         ("cjson",        cpu("EVALSHA @@cjson 1 order:{i} [32]")),
         ("cmsgpack",     cpu("EVALSHA @@cmsgpack 1 job:{i} [32]")),
+        ("job queue",    cpu("EVAL @queue 0 [32]")),
+        ("100 elements", cpu("EVAL @page 1 page entry:{i}")),
         ("1,000 steps",  cpu("EVAL @loop 0")),
     ]).with_setup("FUNCTION LOAD @library; SCRIPT LOAD @limiter; SCRIPT LOAD @lock; SCRIPT LOAD @unlock; \
                    SCRIPT LOAD @cjson; SCRIPT LOAD @cmsgpack"),

@@ -41,6 +41,7 @@ impl Value<'_> {
         }
     }
 
+    #[inline]
     pub fn is_true(self) -> bool {
         !matches!(self, Value::Nil | Value::Boolean(false))
     }
@@ -60,29 +61,34 @@ pub fn number_text(number: f64) -> FloatText {
 }
 
 /// Drops the fraction. What does not fit becomes the lowest integer, as it does in Redis on x86.
+#[inline]
 pub fn truncate(number: f64) -> i64 {
     if number < i64::MAX as f64 { number as i64 } else { i64::MIN }
 }
 
 impl<'a> From<&'a [u8]> for Value<'a> {
+    #[inline]
     fn from(bytes: &'a [u8]) -> Self {
         Value::String(bytes)
     }
 }
 
 impl<'a> From<&'a str> for Value<'a> {
+    #[inline]
     fn from(text: &'a str) -> Self {
         Value::String(text.as_bytes())
     }
 }
 
 impl From<f64> for Value<'_> {
+    #[inline]
     fn from(number: f64) -> Self {
         Value::Number(number)
     }
 }
 
 impl From<bool> for Value<'_> {
+    #[inline]
     fn from(yes: bool) -> Self {
         Value::Boolean(yes)
     }

@@ -5,6 +5,8 @@ use smallvec::SmallVec;
 
 /// The result is made in blocks that stay in the nearest cache while each source passes over them.
 const BLOCK: usize = if cfg!(test) { 4 } else { 8 * 1024 };
+/// What is left over from steps of this size, `extend_merged` would take a byte at a time.
+const VECTOR_STEP: usize = if cfg!(test) { 2 } else { 256 };
 const FEW_SOURCES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,16 +57,7 @@ impl Operation {
             Operation::Diff => _ = reduce(result, first.len(), sources, unless),
             Operation::Diff1 => fold(reduce(result, len, others, or), &[first], unless),
             Operation::AndOr => fold(reduce(result, first.len(), others, or), &[first], and),
-            Operation::One => {
-                let (seen, mut repeated) = (reduce(result, len, &[first], or), vec![0; len]);
-                for source in others {
-                    for ((seen, repeated), byte) in seen.iter_mut().zip(&mut repeated).zip(*source) {
-                        *repeated |= *seen & byte;
-                        *seen |= byte;
-                    }
-                }
-                fold(seen, &[&repeated], unless);
-            }
+            Operation::One => keep_unshared(reduce(result, len, &[first], or), others),
         }
     }
 }
@@ -78,13 +71,16 @@ fn without_repeats<'a>(sources: &[&'a [u8]]) -> Vec<&'a [u8]> {
     sources[..1].iter().chain(runs.flat_map(|run| run.iter().take(2 + run.len() % 2))).copied().collect()
 }
 
-/// Appends and returns `len` bytes: the sources merged. Where only one of the first two has a byte, that stands for both.
+/// Appends and returns `len` bytes: the first source, padded with zeros, with the others folded in.
 fn reduce<'r>(result: &'r mut Vec<u8>, len: usize, sources: &[&[u8]], merge: impl Fn(u8, u8) -> u8) -> &'r mut [u8] {
-    let [first, second] = [0, 1].map(|at| sources.get(at).map_or(&[][..], |source| &source[..len.min(source.len())]));
-    let (start, common) = (result.len(), first.len().min(second.len()));
-    extend_merged(result, first, second, &merge);
-    result.extend_from_slice(if first.len() > common { &first[common..] } else { &second[common..] });
+    let source = |at: usize| sources.get(at).map_or(&[][..], |source| &source[..len.min(source.len())]);
+    let (first, second, start) = (source(0), source(1), result.len());
+    // Most of the first two are merged as they are copied, which saves a pass.
+    let most = first.len().min(second.len()) / VECTOR_STEP * VECTOR_STEP;
+    extend_merged(result, &first[..most], second, &merge);
+    result.extend_from_slice(&first[most..]);
     result.resize(start + len, 0);
+    fold(&mut result[start + most..], &[&second[most..]], &merge);
     fold(&mut result[start..], sources.get(2..).unwrap_or_default(), merge);
     &mut result[start..]
 }
@@ -100,6 +96,18 @@ fn fold<F: Fn(u8, u8) -> u8>(result: &mut [u8], sources: &[&[u8]], merge: F) {
     for source in sources {
         for (old, &byte) in result.iter_mut().zip(*source) {
             *old = merge(*old, byte);
+        }
+    }
+}
+
+/// Leaves the bits that just one of `result` and the sources has.
+#[multiversion(targets("x86_64+avx512bw+avx512vl+avx512vbmi", "x86_64+avx2"))]
+fn keep_unshared(result: &mut [u8], sources: &[&[u8]]) {
+    let mut shared = [0; BLOCK];
+    for source in sources {
+        for ((only, shared), &byte) in result.iter_mut().zip(&mut shared).zip(*source) {
+            *shared |= *only & byte;
+            *only = (*only | byte) & !*shared;
         }
     }
 }

@@ -21,6 +21,7 @@ pub fn open(stack: &mut Stack) {
 }
 
 /// Adding 1.5 * 2^52 rounds a number and leaves it in the low bits.
+#[inline]
 fn bits(stack: &Stack, number: usize) -> Result<i32> {
     Ok((stack.number(number)? + (3_u64 << 51) as f64).to_bits() as i32)
 }

@@ -152,8 +152,9 @@ fn sha1hex(stack: &mut Stack) -> Result<usize> {
 }
 
 pub fn digest(bytes: &[u8]) -> Digest {
-    let hash = Sha1::digest(bytes);
-    std::array::from_fn(|at| b"0123456789abcdef"[usize::from(hash[at / 2] >> (4 - at % 2 * 4) & 15)])
+    let mut digest = [0; _];
+    hex::encode_to_slice(Sha1::digest(bytes), &mut digest).expect("there are two digits for each byte");
+    digest
 }
 
 fn log(stack: &mut Stack) -> Result<usize> {

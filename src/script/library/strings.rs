@@ -38,15 +38,15 @@ fn sub(stack: &mut Stack) -> Result<usize> {
 #[inline]
 fn span(text: &[u8], first: i64, last: i64) -> Range<usize> {
     let len = text.len() as i64;
-    let [first, last] = [first, last].map(|position| if position < 0 { position + len + 1 } else { position });
-    let start = first.clamp(1, len + 1) - 1;
-    start as usize..last.clamp(start, len) as usize
+    let from_start = |position: i64| if position < 0 { position + len + 1 } else { position };
+    let start = (from_start(first).max(1) - 1).min(len);
+    start as usize..from_start(last).max(start).min(len) as usize
 }
 
 fn find(stack: &mut Stack) -> Result<Adapted> {
     let (text, pattern) = (stack.string(1)?, stack.string(2)?);
     // Lua 5.1 looks no further than a zero byte.
-    let is_special = |byte: &u8| b"^$*+?.([%-".contains(byte);
+    let is_special = |byte: &u8| matches!(byte, b'^' | b'$' | b'*' | b'+' | b'?' | b'.' | b'(' | b'[' | b'%' | b'-');
     if !stack.argument(4).is_true() && pattern.iter().take_while(|&&byte| byte != 0).any(is_special) {
         return clamp_start(stack);
     }
@@ -56,7 +56,8 @@ fn find(stack: &mut Stack) -> Result<Adapted> {
         _ => memmem::find(&text[start..], pattern),
     };
     let Some(at) = found else { return stack.give(Value::Nil).map(Adapted::Answered) };
-    [1, pattern.len()].into_iter().for_each(|offset| stack.push((start + at + offset) as f64));
+    stack.push((start + at + 1) as f64);
+    stack.push((start + at + pattern.len()) as f64);
     Ok(Adapted::Answered(2))
 }
 

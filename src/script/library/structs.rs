@@ -1,7 +1,5 @@
 //! The `struct` library: numbers and strings to and from binary records.
 
-use arrayvec::ArrayVec;
-
 use crate::protocol::excerpt;
 use crate::script::fault::{Fault, Result};
 use crate::script::value::{Value, truncate};
@@ -125,6 +123,7 @@ impl<'a> Format<'a> {
     }
 
     /// The field that follows `offset` bytes of a record.
+    #[inline]
     fn next(&mut self, offset: usize) -> Result<Option<Field>> {
         while let Some(&letter) = self.rest.split_off_first() {
             let integer = if letter.is_ascii_lowercase() { Kind::Signed } else { Kind::Unsigned };
@@ -173,17 +172,17 @@ impl<'a> Format<'a> {
         Ok(if digits.is_empty() { default } else { count.ok_or("integral size overflow")? as usize })
     }
 
-    /// Turns little-endian bytes into the record's order, or back.
+    /// Turns little-endian bytes into the record's order.
     fn order(&self, bytes: &mut [u8]) {
         if self.is_big_endian {
             bytes.reverse();
         }
     }
 
+    /// Only the lowest eight bytes count.
     fn number(&self, kind: Kind, bytes: &[u8]) -> f64 {
-        let mut bytes: ArrayVec<u8, MAX_INTEGER_SIZE> = bytes.iter().copied().collect();
-        self.order(&mut bytes);
-        let bits = u64::from_le_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+        let shift_in = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
+        let bits = if self.is_big_endian { bytes.iter().fold(0, shift_in) } else { bytes.iter().rfold(0, shift_in) };
         let unused = 64 - 8 * bytes.len().clamp(1, 8);
         match kind {
             Kind::Float if bytes.len() == 4 => f32::from_bits(bits as u32).into(),

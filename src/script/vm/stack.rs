@@ -199,8 +199,8 @@ impl Stack<'_> {
     /// Returns the table's place. The sizes are hints.
     #[inline]
     pub fn push_table(&mut self, elements: usize, fields: usize) -> usize {
-        let [elements, fields] = [elements, fields].map(|size| size.min(1 << 20) as c_int);
-        luau!(self, 1; lua_createtable(elements, fields));
+        let hint = |size: usize| size.min(1 << 20) as c_int;
+        luau!(self, 1; lua_createtable(hint(elements), hint(fields)));
         self.known_table = self.top;
         self.top
     }
