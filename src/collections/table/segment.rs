@@ -348,7 +348,7 @@ impl<T> Bucket<T> {
 
     #[inline]
     fn iter(&self) -> impl Iterator<Item = &T> {
-        self.select(|_| true)
+        self.items.iter().flatten()
     }
 
     #[inline]
@@ -356,12 +356,7 @@ impl<T> Bucket<T> {
     where
         T: Item,
     {
-        self.select(Item::may_be_due)
-    }
-
-    #[inline]
-    fn select(&self, is_wanted: impl Fn(&T) -> bool) -> impl Iterator<Item = &T> {
-        let slots = places_where(&self.items, |item| item.as_ref().is_some_and(&is_wanted));
+        let slots = places_where(&self.items, |item| item.as_ref().is_some_and(Item::may_be_due));
         slots.filter_map(|slot| self.items[slot].as_ref())
     }
 }
