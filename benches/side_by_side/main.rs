@@ -16,6 +16,7 @@ mod pauses;
 mod persistence;
 mod process;
 mod replication;
+mod report;
 mod scene;
 mod scripts;
 #[path = "../../tests/support/mod.rs"]
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use options::Options;
+use report::Report;
 use scene::{Measure, Scene};
 use support::Server;
 use workloads::SCENES;
@@ -42,28 +44,29 @@ fn main() -> ExitCode {
         print!("{}", chart::draw(&std::fs::read_to_string(table).expect("a readable table")));
         return ExitCode::SUCCESS;
     }
-    let names = options.servers.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
-    println!("| Workload | Measure | {} | Ahead |", names.collect::<Vec<_>>().join(" | "));
-    println!("| --- | --- |{}", " ---: |".repeat(options.servers.len() + 1));
-
-    let outcomes: Vec<bool> =
-        SCENES.iter().flat_map(|scene| scene.sizes.iter().flat_map(|&size| run_scene(scene, size, &options))).collect();
-    if outcomes.is_empty() {
-        eprintln!("no workload's name starts with {}", options.only.join(" or "));
+    let mut report = Report::start(&options.servers);
+    for scene in SCENES {
+        let sizes = scene.sizes.iter().filter(|size| options.sizes.is_empty() || options.sizes.contains(size));
+        sizes.for_each(|&size| run_scene(scene, size, &options, &mut report));
     }
-    if outcomes.is_empty() || outcomes.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    if report.rows == 0 {
+        eprintln!("the options select no workload");
+        return ExitCode::FAILURE;
+    }
+    report.summarise();
+    if report.failures > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
-/// Fills each server once for all the scene's rows, and says for each row whether it could be measured.
-fn run_scene(scene: &Scene, size: u64, options: &Options) -> Vec<bool> {
+/// Fills each server once for all the scene's rows.
+fn run_scene(scene: &Scene, size: u64, options: &Options, report: &mut Report) {
     let named = scene.rows.iter().map(|(row, measure)| (format!("{}/{}/{row}", scene.name, abbreviate(size)), measure));
     let rows: Vec<_> = named.filter(|(name, measure)| options.selects(name, measure)).collect();
     if rows.is_empty() {
-        return Vec::new();
+        return;
     }
     let stages: Vec<_> =
         options.servers.iter().map(|binary| attempt(|| Stage::prepare(binary, scene, size, options))).collect();
-    let run_row = |(name, measure): &(String, &Measure)| {
+    for (name, measure) in rows {
         // The servers take turns, so that a busy moment on the machine does not fall on one alone.
         let mut samples = vec![Vec::new(); stages.len()];
         for _ in 0..if measure.is_brief() { options.rounds } else { 1 } {
@@ -71,9 +74,8 @@ fn run_scene(scene: &Scene, size: u64, options: &Options) -> Vec<bool> {
                 samples.push(stage.as_ref().and_then(|stage| attempt(|| stage.measure(measure, options))));
             }
         }
-        print_row(name, &samples.into_iter().map(medians).collect::<Vec<_>>())
-    };
-    rows.iter().map(run_row).collect()
+        report.add(scene.name, &name, &samples.into_iter().map(medians).collect::<Vec<_>>());
+    }
 }
 
 /// A server that holds a scene's data.
@@ -138,21 +140,6 @@ fn medians(samples: Vec<Option<Figures>>) -> Option<Figures> {
         values[values.len() / 2]
     };
     Some((0..samples.first()?.len()).map(median).collect())
-}
-
-/// Says whether every server has figures.
-fn print_row(name: &str, servers: &[Option<Figures>]) -> bool {
-    let labels = servers.iter().flatten().next().map_or(vec![""], |figures| figures.iter().map(|f| f.0).collect());
-    for (index, label) in labels.into_iter().enumerate() {
-        let values: Vec<_> = servers.iter().map(|figures| Some(figures.as_ref()?[index].1)).collect();
-        let best_peer = values[1..].iter().flatten().copied().reduce(f64::min);
-        let ahead = values[0].zip(best_peer).map(|(own, peer)| peer / own).filter(|ratio| ratio.is_finite());
-        let show = |value: f64| if value.is_nan() { String::new() } else { format!("{value:.1}") };
-        let cells: Vec<_> = values.iter().map(|value| value.map_or("failed".into(), show)).collect();
-        let ahead = ahead.map_or(String::new(), |ratio| format!("{ratio:.2}x"));
-        println!("| {name} | {label} | {} | {ahead} |", cells.join(" | "));
-    }
-    servers.iter().all(Option::is_some)
 }
 
 fn abbreviate(size: u64) -> String {

@@ -12,6 +12,7 @@ use crate::support::Server;
 pub struct Options {
     pub servers: Vec<PathBuf>,
     pub only: Vec<String>,
+    pub sizes: Vec<u64>,
     pub chart: Option<PathBuf>,
     pub resp3: bool,
     pub multi: bool,
@@ -33,6 +34,7 @@ impl Options {
                 arg!([SERVER]... "Server binaries [default: this keybell, then $REDIS and $VALKEY]"),
                 arg!(--only <PREFIX> ... "Run the workloads whose names start so, where $ ends a name")
                     .default_value(""),
+                arg!(--size <N> ... "Run the scenes of this size").value_parser(value_parser!(u64)),
                 arg!(--chart <FILE> "Measure nothing, and print the first table in this file as SVG")
                     .value_parser(value_parser!(PathBuf)),
                 arg!(--resp3 "Speak RESP3"),
@@ -53,6 +55,7 @@ impl Options {
                 None => usual_servers(),
             },
             only: matches.get_many("only").into_iter().flatten().cloned().collect(),
+            sizes: matches.get_many("size").into_iter().flatten().copied().collect(),
             chart: matches.get_one("chart").cloned(),
             resp3: matches.get_flag("resp3"),
             multi: matches.get_flag("multi"),
