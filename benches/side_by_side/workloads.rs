@@ -37,7 +37,7 @@ pub const SCENES: &[Scene] = &[
     ]),
     scene("keys", EVERY_SIZE, "SET key:{seq} [32]", &[
         ("TYPE",             cpu("TYPE key:{i}")),
-        ("RENAME",           cpu("RENAME key:{i} other; RENAME other key:{i}")),
+        ("SET, RENAME",      cpu("SET draft:{seq} [32]; RENAME draft:{seq} key:{i}")),
         ("COPY, UNLINK",     cpu("COPY key:{i} other; UNLINK other")),
         ("DUMP",             cpu("DUMP key:{i}")),
         ("RANDOMKEY",        cpu("RANDOMKEY")),
