@@ -234,6 +234,8 @@ pub const SCENES: &[Scene] = &[
     scene("scale-collection", TEN_MILLION, "", &[
         ("HSET",              Measure::Growth("HSET huge f:{seq} [8]")),
         ("UNLINK hash",       Measure::Removal("UNLINK huge")),
+        ("SADD",              Measure::Growth("SADD huge m:{seq}")),
+        ("SREM",              Measure::Growth("SREM huge m:{seq}")),
         ("ZADD",              Measure::Growth("ZADD huge {1000000000} m:{seq}")),
         ("UNLINK sorted set", Measure::Removal("UNLINK huge")),
         ("RPUSH",             Measure::Growth("RPUSH huge [32]")),

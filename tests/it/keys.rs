@@ -202,3 +202,12 @@ fn a_key_of_another_type_is_replaced_but_not_read_as_a_string() {
         ",
     );
 }
+
+#[test]
+fn randomkey_reaches_all_over_a_large_database() {
+    let mut server = Harness::at_ms(1_000);
+    let pairs = (0..10_000).flat_map(|n| [n.to_string(), "v".into()]);
+    server.call("a", &std::iter::once("MSET".into()).chain(pairs).collect::<Vec<String>>());
+    let picked: BTreeSet<_> = (0..2000).map(|_| server.run("a", "RANDOMKEY").text()).collect();
+    assert!(picked.len() > 1600 && picked.iter().all(|name| name.parse::<u16>().is_ok()), "{}", picked.len());
+}

@@ -127,3 +127,26 @@ fn no_password_reaches_the_log() {
     assert!(client.read().is_error() && client.is_hung_up_on());
     assert!(!server.log().contains("secret"), "{}", server.log());
 }
+
+#[test]
+fn a_client_that_leaves_takes_all_its_many_subscriptions_with_it() {
+    let server = Server::keybell(&[]);
+    let (mut leaver, mut stayer, mut observer) = (server.client(), server.client(), server.client());
+    stayer.run("PSUBSCRIBE news@*:7:*");
+    for batch in 0..20 {
+        let numbers = 100 * batch..100 * (batch + 1);
+        leaver.run_all(numbers.flat_map(|n| [format!("SUBSCRIBE news@0:{n}:x"), format!("PSUBSCRIBE news@*:{n}:*")]));
+    }
+    assert_eq!([7, 1999].map(|n| observer.run(&format!("PUBLISH news@0:{n}:x m"))), [3, 2].map(Reply::Int));
+    drop(leaver);
+    wait_until("they are gone", || observer.figure("pubsub_channels") + observer.figure("pubsub_patterns") == 1);
+    assert_eq!([7, 1999].map(|n| observer.run(&format!("PUBLISH news@0:{n}:x m"))), [1, 0].map(Reply::Int));
+}
+
+#[test]
+fn a_huge_string_is_freed_in_the_background() {
+    let server = Server::keybell(&["--appendonly", "no"]);
+    let mut client = server.client();
+    client.run_all(["SETRANGE huge 20000000 x", "DEL huge"].map(String::from));
+    wait_until("it has been freed", || client.figure("lazyfreed_objects") == 1);
+}

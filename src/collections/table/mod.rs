@@ -230,7 +230,7 @@ impl<T: Item> Table<T> {
         self.len -= 1;
         if segment.is_sparse() {
             self.resize(slot.segment as usize);
-        } else if self.segments.len() > 1 && self.len < 2 * self.segments.len() {
+        } else if self.segments.len() > 1 && 4 * self.len < self.segments.len() {
             self.gather();
         }
         item
@@ -370,7 +370,7 @@ impl<T: Item> Table<T> {
     /// Segments never merge. Instead, once they hold next to nothing, what is left moves to a fresh table.
     #[cold]
     fn gather(&mut self) {
-        for mut segment in std::mem::take(self).segments {
+        for mut segment in std::mem::replace(self, Table::with_capacity(self.len)).segments {
             for item in segment.drain() {
                 self.insert(Key::new(item.key()).hash_only(), item);
             }

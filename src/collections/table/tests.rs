@@ -27,7 +27,7 @@ fn contents(table: &Table<Entry>) -> Model {
 }
 
 fn filled(rng: &mut fastrand::Rng) -> (Table<Entry>, Model) {
-    let (mut table, mut model) = Default::default();
+    let (mut table, mut model) = (Table::with_capacity(rng.usize(..2000)), Model::new());
     (0..8000).for_each(|_| step(&mut table, &mut model, rng, 90));
     (table, model)
 }
@@ -91,6 +91,18 @@ fn an_emptied_table_gives_its_memory_back() {
     let (mut table, model) = filled(&mut fastrand::Rng::with_seed(0));
     model.keys().for_each(|name| drop(table.remove(Key::new(name))));
     assert!(table.overhead() < 300, "{}", table.overhead());
+}
+
+#[test]
+fn a_growing_table_has_segments_of_many_widths_and_is_never_mostly_empty() {
+    let mut table = Table::default();
+    for count in 1..=if cfg!(miri) { 100 } else { 60_000_usize } {
+        let name = count.to_le_bytes();
+        table.insert(Key::new(&name), Entry::new(Kind::String, &name, b"", None));
+        assert!(count % 1000 != 0 || table.overhead() < 16 * count, "{} bytes for {count}", table.overhead());
+    }
+    let widths: BTreeSet<_> = table.segments.iter().map(|it| it.positions().end - it.positions().start).collect();
+    assert!(cfg!(miri) || widths.len() > 3, "{widths:?}");
 }
 
 #[test]
