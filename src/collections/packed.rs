@@ -244,7 +244,7 @@ impl<'a> Pairs<'a> {
 impl<'a> Iterator for Pairs<'a> {
     type Item = (Item<'a>, Item<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         Some((self.0.next()?, self.0.next()?))
     }
@@ -255,7 +255,7 @@ impl<'a> Iterator for Pairs<'a> {
 }
 
 impl DoubleEndedIterator for Pairs<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Self::Item> {
         let second = self.0.next_back()?;
         Some((self.0.next_back()?, second))

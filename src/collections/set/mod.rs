@@ -129,6 +129,16 @@ impl Set {
         })
     }
 
+    /// Quicker than `iter`, since an integer's digits need not be kept.
+    #[inline]
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8])) {
+        match self.form() {
+            Form::Integers(numbers) => numbers.iter().for_each(|it| visit(itoa::Buffer::new().format(it).as_bytes())),
+            Form::Packed(items) => items.for_each(|item| visit(item.bytes)),
+            Form::Table(table) => table.iter().for_each(|entry| visit(entry.key())),
+        }
+    }
+
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Member<'_>> {
         match self.form() {
             Form::Integers(numbers) => rng.choice(0..numbers.len()).map(|index| numbers.at(index).into()),

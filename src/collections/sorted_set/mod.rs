@@ -132,16 +132,6 @@ impl SortedSet {
         None
     }
 
-    /// Sets a member's score, and returns the one that it had.
-    pub fn insert(&mut self, member: &[u8], score: f64) -> Option<f64> {
-        let mut previous = None;
-        self.update(member, |old| {
-            previous = old;
-            Some(score)
-        });
-        previous
-    }
-
     /// Shows `decide` the member's score, if it has one, and stores the score that it returns, if any.
     #[inline]
     pub fn update(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) {

@@ -39,7 +39,10 @@ fn step(set: &mut SortedSet, model: &mut Model, rng: &mut Rng, names: u32, score
     }
     let old = known.map(|(rank, _)| model.remove(rank).1);
     if rng.u8(..100) < growth {
-        assert_eq!(set.insert(&member, score), old);
+        set.update(&member, |shown| {
+            assert_eq!(shown, old);
+            Some(score)
+        });
         model.insert(model.partition_point(|other| (other.1, &other.0) < (score, &member)), (member, score));
     } else {
         assert_eq!(set.remove(&member), old.is_some());
@@ -90,6 +93,6 @@ fn a_long_member_takes_the_large_form() {
     let mut entry = SortedSet::entry(b"key", [(&[b'm'; 64][..], 2.0)].into_iter());
     let set = SortedSet::ref_cast_mut(&mut entry);
     assert_eq!(set.encoding(), "listpack");
-    set.insert(&[b'm'; 65], 1.0);
+    set.update(&[b'm'; 65], |_| Some(1.0));
     assert_eq!((set.encoding(), set.rank(&[b'm'; 64])), ("skiplist", Some((1, 2.0))));
 }

@@ -52,10 +52,12 @@ impl Bounds {
         }
     }
 
-    /// Where the bound of one of so many `buckets` is, if there are bounds.
+    /// Starts to load what `lower` will read.
     #[inline(always)]
-    pub fn address(&self, bucket: usize, buckets: usize) -> *const Millis {
-        self.0.as_ptr().wrapping_add(buckets.div_ceil(GROUP * GROUP)).cast::<Millis>().wrapping_add(bucket)
+    pub fn prefetch_bound(&self, bucket: usize, buckets: usize) {
+        if let Some(bound) = self.0.as_flattened().get(buckets.div_ceil(GROUP * GROUP) * GROUP + bucket) {
+            memory::prefetch(bound);
+        }
     }
 
     /// Starts to load what `prefetch_suspects` will read.

@@ -258,7 +258,10 @@ impl<T: Item> Table<T> {
             return None;
         }
         // Positions are uniform, and so are the items among them.
-        std::iter::repeat_with(|| self.segments[self.segment_at(rng.u32(..))?].try_random(rng)).flatten().next()
+        let mut draw = || self.segments[self.directory[self.prefix(rng.u32(..))] as usize].try_random(rng);
+        // A third of the slots are free. Drawing several before looking at any overlaps their cache misses.
+        std::iter::repeat_with(|| [draw(), draw(), draw()])
+            .find_map(|[first, second, third]| first.or(second).or(third))
     }
 
     /// A time no later than the earliest at which an item is due.

@@ -68,7 +68,8 @@ impl Place {
 /// The buckets that a lookup will read first, on their way into the cache.
 pub struct Probe<'a, T> {
     buckets: [&'a Bucket<T>; 2],
-    bound: *const Millis,
+    segment: &'a Segment<T>,
+    home: u32,
     tag: u8,
 }
 
@@ -258,7 +259,7 @@ impl<T: Item> Segment<T> {
         let index = self.home(key.position());
         let buckets = [&self.buckets[index], &self.buckets[after(index, self.buckets.len())]];
         buckets.into_iter().for_each(|bucket| memory::prefetch(bucket));
-        Probe { buckets, bound: self.bounds.address(index, self.buckets.len()), tag: key.tag() }
+        Probe { buckets, segment: self, home: index as u32, tag: key.tag() }
     }
 
     pub fn overhead(&self) -> usize {
@@ -322,7 +323,7 @@ impl<T: Item> Probe<'_, T> {
             item.prefetch_whole();
         } else {
             memory::prefetch(std::ptr::from_ref(next).wrapping_add(1));
-            memory::prefetch(self.bound);
+            self.segment.bounds.prefetch_bound(self.home as usize, self.segment.buckets.len());
         }
     }
 }

@@ -173,7 +173,7 @@ fn change_each(
 
 fn reply_set(reply: &mut Reply, set: &Set) {
     reply.set(set.len());
-    set.iter().for_each(|member| reply.bulk(member));
+    set.for_each(|member| reply.bulk(member));
 }
 
 impl Members for Set {
