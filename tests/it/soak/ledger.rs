@@ -83,3 +83,27 @@ impl Ledger {
         }
     }
 }
+
+#[test]
+fn the_audit_catches_each_kind_of_fault() {
+    let faults: [fn(&mut Vec<Entry>, &mut [Span; 2]); 8] = [
+        |_, _| {},
+        |entries, _| _ = entries.pop(),
+        |entries, _| entries[0].value += 1,
+        |entries, _| entries[0].written_at = 10,
+        |entries, _| entries[0].deadline = Some(9),
+        |_, [steady, _]| steady.heard.push(0),
+        |_, [_, fickle]| _ = fickle.heard.pop(),
+        |_, [_, fickle]| fickle.heard.push(1),
+    ];
+    let passes = faults.map(|fault| {
+        let ledger = Ledger([Some(10..=11), None, Some(20..=20)].map(|deadline| Timer { deadline, value: 7 }).into());
+        let entry =
+            |(timer, due)| Entry { timer, value: 7, deadline: Some(due), written_at: due + 1, read_at: due + 2 };
+        let mut entries = [(0, 10), (2, 20)].map(entry).into();
+        let mut spans = [(0, vec![0, 2]), (15, vec![2])].map(|(from, heard)| Span { from, until: 30, heard });
+        fault(&mut entries, &mut spans);
+        std::panic::catch_unwind(|| ledger.audit(&entries, &spans[0], &spans[1..])).is_ok()
+    });
+    assert_eq!(passes, [true, false, false, false, false, false, false, false]);
+}

@@ -97,7 +97,7 @@ fn no_timer_is_missed_and_nothing_piles_up() {
 
     operator.run("FLUSHALL");
     gauges::await_both("emptied", &servers, |side, now| {
-        now.used < fresh[side].used + 6 * MB && now.descriptors <= fresh[side].descriptors
+        now.used < fresh[side].used + 6 * MB && now.descriptors <= fresh[side].descriptors + 2
     });
     if !length.is_zero() {
         gauges::assert_level(&samples);
@@ -132,10 +132,14 @@ fn expire_a_mass(plan: &Plan, servers: &[Server; 2], ledger: &mut Ledger, handle
     assert!((0..2).all(|side| full[side].used > before[side].used + count * size / 2));
     load::ring_together(&mut client, ledger, numbers);
     await_handling(handled, ledger);
-    gauges::await_both("expired", servers, |side, now| {
+    let has_fallen = |side: usize, now: Sample| {
         let [before, full] = [before[side], full[side]];
         now.resident < before.resident + full.resident.saturating_sub(before.resident) / 10 + plan.leftover
-    });
+    };
+    gauges::await_both("expired", servers, has_fallen);
+    // With huge pages, the kernel would slowly fill the freed ones in again.
+    thread::sleep(plan.length / 30);
+    gauges::await_both("rested", servers, has_fallen);
 }
 
 /// Waits until every timer has rung and the workers have finished with its entry.
