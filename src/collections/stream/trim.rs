@@ -89,12 +89,7 @@ impl Contents {
     }
 
     /// Removes the entries that no group needs: all those at the front, and then those in `spans`, which it lists.
-    /// `leaves_marks` is whether the latter count as deleted.
-    pub fn shed(
-        &mut self,
-        spans: impl IntoIterator<Item = RangeInclusive<Id>>,
-        leaves_marks: bool,
-    ) -> (Trimmed, Vec<Id>) {
+    pub fn shed(&mut self, spans: impl IntoIterator<Item = RangeInclusive<Id>>) -> (Trimmed, Vec<Id>) {
         let Some(least) = self.oldest_needed() else { return Default::default() };
         let (trimmed, mut scattered) = (self.trim(Trim::exact(Threshold::MinId(least))), Vec::new());
         let read_by_all = self.read_by_all();
@@ -102,13 +97,7 @@ impl Contents {
             let (known, end) = (scattered.len(), read_by_all.min(*span.end()));
             let ids = self.entries.from(*span.start()).map(|record| record.id).take_while(|&id| id <= end);
             scattered.extend(ids.filter(|&id| !self.needs(id)));
-            for &id in &scattered[known..] {
-                if leaves_marks {
-                    self.entries.delete(id)
-                } else {
-                    self.entries.forget(id)
-                };
-            }
+            scattered[known..].iter().for_each(|&id| _ = self.entries.forget(id));
         }
         (trimmed, scattered)
     }

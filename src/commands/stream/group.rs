@@ -1,7 +1,7 @@
 //! XGROUP.
 
 use super::{idempotence, ids, no_group};
-use crate::collections::stream::{Contents, Entries, Group, Id, Stream};
+use crate::collections::stream::{Contents, Entries, Group, Stream};
 use crate::commands::prelude::*;
 use crate::keyspace::{Change, discard};
 
@@ -34,7 +34,7 @@ pub fn create(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     // Clients send `$` unless told otherwise, and a feed's entries are waiting for just this group.
     let takes_backlog = id == b"$" && db.guards_feed(key);
     let (id, options) = if takes_backlog { (&b"0"[..], Options::default()) } else { (id, options) };
-    let start = db.change::<Stream, _>(key, |stream, change| {
+    db.change::<Stream, _>(key, |stream, change| {
         let id = if id == b"$" { stream.entries.last_id } else { ids::exact(id)? };
         if stream.groups.contains_key(name) {
             return Err(GROUP_EXISTS);
@@ -43,12 +43,13 @@ pub fn create(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         stream.groups.insert(name.into(), group);
         stream.producers.default_window(window);
         change.report(Event::XgroupCreate);
-        Ok(id)
+        Ok(())
     })?;
     if takes_backlog {
         db.log(&[b"XGROUP", b"CREATE", key.bytes, name, id]);
     } else {
-        db.abandon(key, Id::MIN..=start);
+        db.log(args.request());
+        db.abandon(key);
     }
     reply.ok();
     Ok(())
@@ -57,17 +58,17 @@ pub fn create(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
 pub fn setid(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
     let (key, name, id) = (args.key()?, args.bytes()?, args.bytes()?);
     let (option_words, options) = (args.len(), Options::parse(args, false)?);
-    let skipped = change_group(db, key, name, |group, entries, change| {
+    change_group(db, key, name, |group, entries, change| {
         if option_words > 2 {
             return Err(args.bad_subcommand_syntax());
         }
-        let old = group.last_delivered;
         group.last_delivered = if id == b"$" { entries.last_id } else { ids::bound(id, 0)? };
         group.entries_read = options.entries_read(entries);
         change.report(Event::XgroupSetid);
-        Ok(old..=group.last_delivered)
+        Ok(())
     })?;
-    db.abandon(key, skipped);
+    db.log(args.request());
+    db.abandon(key);
     reply.ok();
     Ok(())
 }
@@ -81,7 +82,8 @@ pub fn destroy(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()> {
         Ok(true)
     })?;
     if removed == Some(true) {
-        db.abandon(key, Id::MIN..=Id::MAX);
+        db.log(args.request());
+        db.abandon(key);
     }
     reply.flag(removed.ok_or(NO_STREAM)?);
     Ok(())

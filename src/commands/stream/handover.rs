@@ -1,7 +1,5 @@
 //! What a reading or claiming command does to a group, and the records that repeat it with no clock.
 
-use std::ops::RangeInclusive;
-
 use smallvec::SmallVec;
 
 use super::ids::Ids;
@@ -37,8 +35,8 @@ struct Outcome {
     dropped: Ids,
     /// The group's last ID and entries read, if they changed.
     position: Option<(Id, Option<u64>)>,
-    /// What the group has moved past without reading it.
-    skipped: Option<RangeInclusive<Id>>,
+    /// The group has moved past entries without reading them.
+    has_skipped: bool,
     is_new_consumer: bool,
 }
 
@@ -67,11 +65,11 @@ impl Recipient<'_> {
             }
             Ok(result)
         })?;
-        if let Some(skipped) = outcome.skipped.take() {
-            db.abandon(self.key, skipped);
-        }
         if db.is_logging() {
             self.log(db, &outcome);
+        }
+        if outcome.has_skipped {
+            db.abandon(self.key);
         }
         result.ok_or_else(missing)
     }
@@ -116,7 +114,7 @@ impl Handover<'_> {
     /// Moves the group forward to `id`, if it is not there yet.
     pub fn skip_to(&mut self, id: Id) {
         if id > self.group.last_delivered {
-            self.outcome.skipped = Some(std::mem::replace(&mut self.group.last_delivered, id)..=id);
+            (self.group.last_delivered, self.outcome.has_skipped) = (id, true);
         }
     }
 

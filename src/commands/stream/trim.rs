@@ -95,7 +95,7 @@ pub fn accept_references(references: &mut Option<References>, option: &[u8]) -> 
 /// A trim that has been done, in terms that remove the same entries however they are divided into blocks.
 pub struct ExactTrim {
     count: usize,
-    /// For a feed, how many of them were still needed. That is all or none, since it keeps no others.
+    /// For a feed, how many of them count as dropped: all or none. `keyspace/feeds/upkeep.rs` says which.
     pub dropped: usize,
     /// The least ID that it left alone, unless it went through them all.
     least: Option<IdText>,
@@ -105,7 +105,7 @@ pub struct ExactTrim {
 impl ExactTrim {
     /// Trims, and reports that if anything went.
     pub fn apply(stream: &mut Contents, trim: Trim, change: &mut Change) -> Option<ExactTrim> {
-        let is_loss = stream.needs(stream.entries.first_id());
+        let is_loss = trim.references == References::Respect || stream.needs(stream.entries.first_id());
         let trimmed = stream.trim(trim);
         trimmed.bulk.into_iter().for_each(|bulk| discard(bulk.size(), bulk));
         (trimmed.count > 0).then(|| {

@@ -107,7 +107,7 @@ impl Db<'_> {
         let Some(trim) = feed.rule.max_len.map(|most| Trim::exact(Threshold::MaxLen(most))) else { return };
         let trimmed = self.change_stream(feed, key, |stream| stream.trim(trim)).unwrap_or_default();
         feed.dropped.fetch_add(trimmed.count as u64, Relaxed);
-        self.record_trim(key, trimmed);
+        self.record_trim(key, trimmed, &[]);
     }
 
     /// Edits a feed's stream, with no effects.

@@ -52,7 +52,7 @@ impl Db<'_> {
                 db.found_stream(key, Contents::default());
                 db.announce(key, Event::New);
             }
-            db.shed(key, [Id::MIN..=Id::MAX], false);
+            db.shed(key, [Id::MIN..=Id::MAX]);
             db.keep_to_max_len(&feed, key);
             Ok(true)
         })

@@ -1,14 +1,17 @@
 //! What keeps a feed's stream bounded and in place, and counts what it loses.
 //!
 //! A feed holds only entries that are needed. So whoever replays its log can count the drops too: they are the
-//! removals of entries that are needed at that point of the log, and the additions of entries that are not.
+//! removals of entries that are needed at that point of the log, the additions of entries that are not, and whatever
+//! a trim with `ACKED` removes.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smallvec::SmallVec;
+
 use crate::collections::entry::Entry;
-use crate::collections::stream::{Id, Stream, Trimmed};
+use crate::collections::stream::{Id, References, Stream, Threshold, Trim, Trimmed};
 use crate::keyspace::read::typed;
 use crate::keyspace::{Db, Event, Key, discard};
 use crate::protocol::{Error, Result};
@@ -47,17 +50,19 @@ impl Db<'_> {
     #[inline]
     pub fn release(&mut self, key: Key, spans: impl IntoIterator<Item = RangeInclusive<Id>>) {
         if self.guards_feed(key) {
-            self.shed(key, spans, false);
+            self.shed(key, spans);
         }
     }
 
-    /// As [`Db::release`], for entries that a group gives up without having read them. They count as dropped, so this
-    /// comes before the command is logged.
-    pub fn abandon(&mut self, key: Key, span: RangeInclusive<Id>) {
-        if self.guards_feed(key) {
-            let count = self.shed(key, [span], true);
-            self.count_dropped(key, count);
-        }
+    /// A group may have given up entries that it has not finished, and the command has logged that. A feed drops those
+    /// that no other group needs.
+    pub fn abandon(&mut self, key: Key) {
+        let Some(feed) = self.feeds().at(self.index, key).filter(|_| self.applies_rules()).cloned() else { return };
+        let trim = Trim { references: References::Respect, ..Trim::exact(Threshold::MaxLen(0)) };
+        let trimmed = self.change_stream(&feed, key, |stream| (!stream.groups.is_empty()).then(|| stream.trim(trim)));
+        let trimmed = trimmed.flatten().unwrap_or_default();
+        feed.dropped.fetch_add(trimmed.count as u64, Relaxed);
+        self.record_trim(key, trimmed, &[b"ACKED"]);
     }
 
     /// Entries have been added and logged. A feed drops those that every group was told to start after.
@@ -80,30 +85,23 @@ impl Db<'_> {
         }
     }
 
-    /// Returns how many entries went.
-    pub(super) fn shed(
-        &mut self,
-        key: Key,
-        spans: impl IntoIterator<Item = RangeInclusive<Id>>,
-        is_loss: bool,
-    ) -> usize {
-        let Some(feed) = self.feeds().at(self.index, key).cloned() else { return 0 };
-        let (trimmed, scattered) =
-            self.change_stream(&feed, key, |stream| stream.shed(spans, is_loss)).unwrap_or_default();
-        let count = trimmed.count + scattered.len();
-        self.record_trim(key, trimmed);
+    pub(super) fn shed(&mut self, key: Key, spans: impl IntoIterator<Item = RangeInclusive<Id>>) {
+        let Some(feed) = self.feeds().at(self.index, key).cloned() else { return };
+        let (trimmed, scattered) = self.change_stream(&feed, key, |stream| stream.shed(spans)).unwrap_or_default();
+        self.record_trim(key, trimmed, &[]);
         for ids in scattered.chunks(IDS_PER_RECORD) {
             let ids: Vec<_> = ids.iter().map(|id| id.text()).collect();
             self.log_aside(&[b"XDEL", key.bytes].into_iter().chain(ids.iter().map(|id| &**id)).collect::<Vec<_>>());
             self.record(key, Event::Xdel);
         }
-        count
     }
 
-    pub(super) fn record_trim(&mut self, key: Key, trimmed: Trimmed) {
+    pub(super) fn record_trim(&mut self, key: Key, trimmed: Trimmed, options: &[&[u8]]) {
         trimmed.bulk.into_iter().for_each(|bulk| discard(bulk.size(), bulk));
         if trimmed.count > 0 {
-            self.log_aside(&[b"XTRIM", key.bytes, b"MINID", &trimmed.last.next().unwrap_or(Id::MAX).text()]);
+            let least = trimmed.last.next().unwrap_or(Id::MAX).text();
+            let head = [b"XTRIM", key.bytes, b"MINID", &least];
+            self.log_aside(&head.iter().chain(options).copied().collect::<SmallVec<[_; 5]>>());
             self.record(key, Event::Xtrim);
         }
     }

@@ -6,6 +6,7 @@ use keybell::collections::stream::Stream;
 use keybell::keyspace::Key;
 
 use super::{entries, figure, run_all, server};
+use crate::disk::SimulatedDisk;
 use crate::harness::Harness;
 
 /// A feed `f` with the entries 1-0 to 4-0, after `commands`.
@@ -68,6 +69,25 @@ fn only_explicit_requests_drop_unread_entries_and_each_is_counted() {
             (left.into(), 4 - left.len() as i64),
             "{commands:?}"
         );
+    }
+}
+
+#[test]
+fn drops_behind_a_pending_entry_are_counted_alike_after_a_restart() {
+    for (ending, left) in [
+        ("XGROUP DESTROY f stalled", "ad"),
+        ("XGROUP SETID f stalled 2", "acd"),
+        ("XCLAIM f stalled w 0 9 LASTID 4", "ad"),
+    ] {
+        let disk = SimulatedDisk::default();
+        let mut server = Harness::on_disk(&disk, 1000, &[]).unwrap();
+        run_all(&mut server, &["NOTIFY CREATE f", "XGROUP CREATE f g $", "XGROUP CREATE f stalled $"]);
+        run_all(&mut server, &["XADD f 1 n a", "XADD f 2 n b", "XADD f 3 n c", "XADD f 4 n d"]);
+        run_all(&mut server, &["XREADGROUP GROUP g w COUNT 3 STREAMS f >", "XACK f g 2 3", ending]);
+        for mut server in [Harness::on_disk(&disk.kill(), 1000, &[]).unwrap(), server] {
+            let seen = (held(&mut server), figure(&mut server, "dropped"));
+            assert_eq!(seen, (left.into(), 4 - left.len() as i64), "{ending}");
+        }
     }
 }
 
