@@ -86,7 +86,8 @@ impl Ledger {
 
 #[test]
 fn the_audit_catches_each_kind_of_fault() {
-    let faults: [fn(&mut Vec<Entry>, &mut [Span; 2]); 8] = [
+    type Fault = fn(&mut Vec<Entry>, &mut [Span; 2]);
+    let faults: [Fault; 8] = [
         |_, _| {},
         |entries, _| _ = entries.pop(),
         |entries, _| entries[0].value += 1,
