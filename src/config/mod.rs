@@ -24,7 +24,7 @@ mod toml_format;
 mod values;
 
 pub use command_line::{command, from_command_line};
-pub use document::decode;
+pub use document::{Document, decode};
 pub use environment::password_from_environment;
 pub use notify::NotifyFlags;
 pub use redis_format::lines_of;

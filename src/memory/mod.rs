@@ -12,8 +12,9 @@ use std::time::Duration;
 
 use libmimalloc_sys as mi;
 
-#[cfg(not(miri))]
-#[global_allocator]
+// Miri and AddressSanitizer check only the blocks that they hand out themselves.
+#[cfg_attr(not(any(miri, fuzzing)), global_allocator)]
+#[cfg_attr(any(miri, fuzzing), allow(dead_code))]
 static ALLOCATOR: Counting = Counting;
 
 /// Threads report in steps of this size, so that they do not fight over one counter.

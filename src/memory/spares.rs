@@ -12,7 +12,8 @@ use arrayvec::ArrayVec;
 
 const WORD: usize = 8;
 const LARGEST: usize = 512;
-const OF_EACH_SIZE: usize = 7;
+/// AddressSanitizer would take a kept block for one in use.
+const OF_EACH_SIZE: usize = if cfg!(fuzzing) { 0 } else { 7 };
 
 /// Word-aligned blocks, by their number of words.
 struct Spares([ArrayVec<NonNull<u8>, OF_EACH_SIZE>; LARGEST / WORD + 1]);

@@ -15,7 +15,7 @@ mod system;
 pub use self::board::{Board, Job, Loading, Shutdown, Status, Task};
 pub use self::directory::Directory;
 pub use self::disk::{Disk, File, Lock, Reader, Writer};
-pub use self::frame::Segment;
+pub use self::frame::{FrameHeader, Segment};
 pub use self::log::{Log, LogStatus};
 pub use self::manifest::{Manifest, Token};
 pub use self::scan::{End, Flaw, scan};

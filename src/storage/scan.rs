@@ -70,7 +70,8 @@ pub fn scan(segments: &[Segment], offset: u64, mut apply: impl FnMut(&[u8], Time
                     return Ok(End { flaw: Some(flaw), ..end });
                 }
             };
-            apply(&records, header.time, HEADER_LEN + header.len).with_context(place)?;
+            // No clock shows a time before 1970, and no snapshot could hold one.
+            apply(&records, header.time.max(Time::default()), HEADER_LEN + header.len).with_context(place)?;
             (at, end.offset, end.time) = (at + HEADER_LEN + header.len, end.offset + header.len, Some(header.time));
         }
     }

@@ -76,7 +76,7 @@ fn hammer(step: impl Fn(&mut Client, &mut fastrand::Rng) + Sync) {
             scope.spawn(move || {
                 let session = engine.connect(Peer { is_local: true, ..Peer::default() }).unwrap();
                 let (mut client, mut rng) = (Client { engine, session }, fastrand::Rng::with_seed(seed));
-                (0..1500).for_each(|_| step(&mut client, &mut rng));
+                (0..if cfg!(miri) { 8 } else { 1500 }).for_each(|_| step(&mut client, &mut rng));
             });
         }
     });

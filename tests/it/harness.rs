@@ -83,7 +83,11 @@ impl Harness {
     pub fn loading(disk: &SimulatedDisk, now: Millis, settings: &[&str]) -> anyhow::Result<Harness> {
         let flags: Vec<_> = settings.iter().map(|setting| format!("--{setting}")).collect();
         let words = flags.iter().flat_map(|flag| flag.split(' ')).map(String::from);
-        let mut config = keybell::config::from_command_line(["keybell".into()].into_iter().chain(words))?;
+        let config = keybell::config::from_command_line(["keybell".into()].into_iter().chain(words))?;
+        Harness::loading_with(disk, now, config)
+    }
+
+    pub fn loading_with(disk: &SimulatedDisk, now: Millis, mut config: Config) -> anyhow::Result<Harness> {
         config.dir = disk::DIR.into();
         let mut harness = Harness::without_log(now, config);
         harness.keeper = Some(Keeper::new(Arc::clone(&harness.engine), Arc::new(disk.clone()))?);

@@ -2,6 +2,7 @@
 
 pub mod contents;
 pub mod disk;
+pub mod fuzz;
 pub mod generated;
 pub mod harness;
 #[path = "../support/mod.rs"]
@@ -42,6 +43,7 @@ mod replication;
 mod scripts;
 mod service;
 mod set;
+mod sharing;
 mod snapshot;
 mod soak;
 mod sockets;

@@ -7,21 +7,13 @@ use keybell::config::Config;
 use keybell::rdb::{self, Cause, payload};
 
 use crate::contents::{contents, describe, exclusive, random_write};
+use crate::fuzz::payload::OLD_LAYOUTS;
 use crate::harness::Harness;
 use crate::snapshot::{begin, load, save};
 
 #[test]
 fn old_layouts_are_read() {
-    let cases: [(&[u8], &str); 7] = [
-        (b"\x01\x02\x01a\xc1\x00\x01", "list None a, 256"),
-        (b"\x0a\x15\x15\0\0\0\0\0\0\0\x03\0\0\x01a\x03\xf3\x02\xf0\xff\xff\xff\xff", "list None a, 2, -1"),
-        (b"\x03\x02\x01a\x031.5\x01b\xff", "zset None b -inf, a 1.5"),
-        (b"\x09\x09\x01\x01f\x01\x02v..\xff", "hash None f v None"),
-        (b"\x16\x02\x09\x01f\x01v\x00\x01g\x01w", "hash None f v Some(9), g w None"),
-        (b"\x17\x0f\x0f\0\0\0\x03\0\x81f\x02\x81v\x02\x09\x01\xff", "hash None f v Some(9)"),
-        (b"\x00\xc3\x05\x0a\x00a\xe0\x00\x00", "string None aaaaaaaaaa"),
-    ];
-    for (value, wanted) in cases {
+    for (value, wanted) in OLD_LAYOUTS {
         assert_eq!(restore(value).unwrap_or_else(|cause| panic!("{wanted}: {cause}")), wanted);
     }
 }

@@ -44,9 +44,9 @@ pub enum Node {
 }
 
 impl Family {
-    /// Reads the file at run time, so that a change to it needs no build.
+    /// Reads the file at run time, so that a change to it needs no build. Tests run in the project's root.
     pub fn load(name: &str) -> Self {
-        let path = format!("{}/tests/interop/generated/families/{name}.txt", env!("CARGO_MANIFEST_DIR"));
+        let path = format!("tests/interop/generated/families/{name}.txt");
         let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
         let (mut templates, mut rules) = (Vec::new(), HashMap::new());
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with("# ")) {

@@ -4,19 +4,12 @@ use fastrand::Rng;
 
 use crate::contents::{assert_same, logged_contents};
 use crate::disk::SimulatedDisk;
-use crate::generated::FAMILIES;
 use crate::generated::generator::Generator;
 use crate::generated::step::is_key;
+use crate::generated::{EXTREME_INTEGERS, FAMILIES, OTHER_EXTREMES};
 use crate::harness::Harness;
 use crate::support::env_or;
 
-const INTEGERS: &str = "0 -1 2147483647 2147483648 -2147483648 4294967295 4294967296 70368744177663 281474976710656 \
-    9007199254740993 9223372036854775 -9223372036854775 1152921504606846976 4611686018427387903 4611686018427387904 \
-    -4611686018427387903 9223372036854774000 9223372036854775806 9223372036854775807 -9223372036854775807 \
-    -9223372036854775808 18446744073709551615";
-const OTHERS: &str = "1e308 -1e308 5e-324 inf -inf (inf 180 -85.05112878 #1152921504606846976 (0-0 \
-    9223372036854775808-0 18446744073709551615-* 18446744073709551615-18446744073709551614 \
-    18446744073709551615-18446744073709551615 (18446744073709551615-18446744073709551615";
 const SETTINGS: [&str; 3] = ["proto-max-bulk-len 1mb", "save ", "appendonly yes"];
 
 #[test]
@@ -56,7 +49,8 @@ fn exaggerate(words: &[Vec<u8>], rng: &mut Rng) -> Option<Vec<Vec<u8>>> {
     for _ in 0..rng.u8(1..=2) {
         let at = *rng.choice(&places)?;
         let is_integer = str::from_utf8(&words[at]).is_ok_and(|word| word.parse::<i64>().is_ok());
-        let extremes: Vec<_> = if is_integer && rng.u8(..6) > 0 { INTEGERS } else { OTHERS }.split(' ').collect();
+        let extremes: Vec<_> =
+            if is_integer && rng.u8(..6) > 0 { EXTREME_INTEGERS } else { OTHER_EXTREMES }.split(' ').collect();
         words[at] = rng.choice(extremes)?.into();
     }
     Some(words)

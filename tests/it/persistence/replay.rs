@@ -57,6 +57,11 @@ fn a_replay_dates_what_the_records_do_not() {
 }
 
 #[test]
+fn a_frame_from_before_1970_dates_its_records_as_a_snapshot_can() {
+    (crate::fuzz::log::TARGET.check)(b"XGROUP CREATE x g 0 MKSTREAM\nframe -5\nXGROUP CREATECONSUMER x g ann");
+}
+
+#[test]
 fn a_message_that_was_forgotten_before_the_clock_went_back_replays() {
     let disk = SimulatedDisk::default();
     start(&disk, &[]).transcript(

@@ -1,0 +1,3 @@
+#![no_main]
+
+keybell_fuzz::target!(request);
