@@ -1,16 +1,20 @@
 //! Many patterns, of which a text is matched against only those whose literal parts it has.
 //!
 //! A radix tree holds them by how they start. Where many start alike, as `__keyspace@*__:order:1:*` and its kin do,
-//! a second tree holds them by the longest literal that follows.
+//! a second tree holds them by a later literal that few others have.
+
+use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::{literal_prefix, longest_literal, matches, matches_rest};
+use super::{literal_prefix, literals, matches, matches_rest};
 
 /// A pattern is filed under no more bytes than this, which bounds the depth of a tree.
 const MAX_ANCHOR: usize = 96;
 /// Trying this many patterns is about as quick as searching a second tree.
 const FEW: usize = 8;
+/// How many of a pattern's literals are considered.
+const MAX_ANCHORS: usize = 16;
 
 #[derive(Clone)]
 pub struct Index<T>(Node<T>);
@@ -37,8 +41,10 @@ impl<T> Index<T> {
     pub fn insert(&mut self, pattern: &[u8], value: T) {
         let (prefix, rest) = literal_prefix(pattern, MAX_ANCHOR);
         let mut node = self.0.reach(&prefix);
-        if let Some(anchor) = (node.patterns.len() >= FEW).then(|| anchor(rest)).filter(|it| !it.is_empty()) {
-            node = node.more_patterns.get_or_insert_with(|| Node::new(&[]).into()).reach(&anchor);
+        if let anchors @ [.., last] = &*if node.patterns.len() < FEW { Vec::new() } else { anchors(rest) } {
+            let tree = node.more_patterns.get_or_insert_with(|| Node::new(&[]).into());
+            let uncrowded = anchors.iter().find(|anchor| tree.reach(anchor).patterns.len() < FEW);
+            node = tree.reach(uncrowded.unwrap_or(last));
         }
         node.patterns.push((rest.into(), value));
     }
@@ -52,7 +58,7 @@ impl<T> Index<T> {
         self.0.prune(&prefix, |node| {
             remove(node);
             node.more_patterns.take_if(|tree| {
-                tree.prune(&anchor(rest), remove);
+                anchors(rest).iter().for_each(|anchor| tree.prune(anchor, remove));
                 tree.is_empty()
             });
         });
@@ -73,10 +79,12 @@ impl<T> Index<T> {
     }
 }
 
-fn anchor(pattern: &[u8]) -> Vec<u8> {
-    let mut literal = longest_literal(pattern);
-    literal.truncate(MAX_ANCHOR);
-    literal
+/// The longest come first, since they occur in the fewest texts.
+fn anchors(pattern: &[u8]) -> Vec<Vec<u8>> {
+    let mut literals = literals(pattern, MAX_ANCHOR);
+    literals.sort_by_key(|literal| Reverse(literal.len()));
+    literals.truncate(MAX_ANCHORS);
+    literals
 }
 
 impl<T> Node<T> {
@@ -166,6 +174,19 @@ impl<T> Node<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn patterns_that_differ_in_any_literal_are_kept_apart() {
+        fn most_in_a_node(node: &Node<usize>) -> usize {
+            let below = node.children.iter().chain(node.more_patterns.as_deref());
+            below.map(most_in_a_node).fold(node.patterns.len(), usize::max)
+        }
+        for form in ["order:#:*", "*:#", "__keyspace@*__:order:#:*", "*:notifications:*:#", "a*#*notifications"] {
+            let mut index = Index::default();
+            (0..1000).for_each(|id| index.insert(form.replace('#', &id.to_string()).as_bytes(), id));
+            assert!(most_in_a_node(&index.0) <= FEW, "{form}");
+        }
+    }
 
     #[test]
     fn finds_what_trying_every_pattern_finds() {

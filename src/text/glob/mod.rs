@@ -52,10 +52,11 @@ pub fn literal_prefix(mut pattern: &[u8], most: usize) -> (Vec<u8>, &[u8]) {
     (prefix, pattern)
 }
 
-/// The longest run of bytes that every match of `pattern` holds.
-fn longest_literal(pattern: &[u8]) -> Vec<u8> {
+/// Runs of at most `most` bytes that every match of `pattern` holds.
+fn literals(pattern: &[u8], most: usize) -> Vec<Vec<u8>> {
     let bytes: Vec<_> = elements(pattern).map(|element| literal(element).map(|(byte, _)| byte)).collect();
-    bytes.split(Option::is_none).max_by_key(|run| run.len()).into_iter().flatten().flatten().copied().collect()
+    let runs = bytes.split(Option::is_none).flat_map(|run| run.chunks(most));
+    runs.map(|run| run.iter().flatten().copied().collect()).collect()
 }
 
 /// The text of each star, `?`, class and literal.
@@ -226,7 +227,7 @@ mod tests {
             let matched = matches(&pattern, &text);
             assert_eq!(matched, naive(&pattern, &text), "seed {seed}");
             let has_literals = text.starts_with(&literal_prefix(&pattern, 9).0)
-                && memchr::memmem::find(&text, &longest_literal(&pattern)).is_some();
+                && literals(&pattern, 3).iter().all(|run| memchr::memmem::find(&text, run).is_some());
             assert!(!matched || has_literals, "seed {seed}");
         }
     }
