@@ -16,8 +16,16 @@ use crate::collections::stream::Stream;
 
 const SLICE: usize = 1024;
 
-/// A database, a key and perhaps a field. A hash's other fields are left to the primary, which may yet refresh them.
-type Place = (usize, Box<[u8]>, Option<Box<[u8]>>);
+/// A database, a key, and what is to be done there.
+type Place = (usize, Box<[u8]>, Chore);
+
+/// Every other deadline of the key is left to the primary, which may yet refresh it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Chore {
+    ExpireKey,
+    ExpireField(Box<[u8]>),
+    SweepOrphans,
+}
 
 #[derive(Default)]
 pub(super) struct OwnDeadlines {
@@ -34,14 +42,20 @@ impl Db<'_> {
     }
 
     #[cold]
-    pub fn note_own_deadline(&mut self, key: Key) {
-        self.note_own(key, [None]);
+    pub(super) fn note_own_deadline(&mut self, key: Key) {
+        self.note_own(key, [Chore::ExpireKey]);
+    }
+
+    #[cold]
+    pub fn note_orphans(&mut self, stream: Key) {
+        self.note_own(stream, [Chore::SweepOrphans]);
     }
 
     /// Notes the fields that the change under way has named.
     #[cold]
     pub(super) fn note_own_fields(&mut self, key: Key) {
-        let names: Vec<_> = self.pass.local().1.fields.names.iter().map(|name| Some(name.into())).collect();
+        let names: Vec<_> =
+            self.pass.local().1.fields.names.iter().map(|name| Chore::ExpireField(name.into())).collect();
         self.note_own(key, names);
     }
 
@@ -51,19 +65,20 @@ impl Db<'_> {
         let Some(entry) = self.view_entry(key) else { return };
         let hash = typed::<Hash>(entry).ok().filter(|hash| hash.next_due() != NEVER);
         let fields = hash.into_iter().flat_map(Hash::iter).filter(|field| field.deadline.is_some());
-        self.note_own(key, fields.map(|field| Some(field.name.into())).chain(entry.deadline().map(|_| None)));
+        let chores = fields.map(|field| Chore::ExpireField(field.name.into()));
+        self.note_own(key, chores.chain(entry.deadline().map(|_| Chore::ExpireKey)));
     }
 
-    fn note_own(&self, key: Key, fields: impl IntoIterator<Item = Option<Box<[u8]>>>) {
-        for field in fields {
-            self.keyspace.own_deadlines.lock().keys.insert((self.index, key.bytes.into(), field));
+    fn note_own(&self, key: Key, chores: impl IntoIterator<Item = Chore>) {
+        for chore in chores {
+            self.keyspace.own_deadlines.lock().keys.insert((self.index, key.bytes.into(), chore));
             self.keyspace.alarm.ring();
         }
     }
 
     pub(super) fn swap_own_deadlines(&self, swap: impl Fn(usize) -> usize) {
         let keys = &mut self.keyspace.own_deadlines.lock().keys;
-        *keys = std::mem::take(keys).into_iter().map(|(database, key, field)| (swap(database), key, field)).collect();
+        *keys = std::mem::take(keys).into_iter().map(|(database, key, chore)| (swap(database), key, chore)).collect();
     }
 
     /// Adds an entry whose key is missing or out of sight.
@@ -91,27 +106,33 @@ impl Db<'_> {
         own.last = slice.get(SLICE - 1).cloned();
         for place in &slice {
             self.select(place.0);
-            if !self.tend_own(Key::new(&place.1), place.2.as_deref()) {
+            if !self.tend_own(Key::new(&place.1), &place.2) {
                 own.keys.remove(place);
             }
         }
         own.last.is_some()
     }
 
-    /// Says whether the key or field must be looked at again.
-    fn tend_own(&mut self, key: Key, field: Option<&[u8]>) -> bool {
+    /// Says whether the chore must be looked at again.
+    fn tend_own(&mut self, key: Key, chore: &Chore) -> bool {
         let Some((slot, entry)) = self.pass.shard(shard_of(key)).find(self.index, key) else { return false };
-        let deadline = field.map_or(entry.deadline(), |name| typed::<Hash>(entry).ok()?.get(name)?.deadline);
-        let (is_due, now) = (deadline.is_some_and(|deadline| self.is_past(deadline)), self.now());
-        match field {
-            Some(name) if is_due => _ = self.expire_named(key, slot, [name]),
-            None if is_due => self.remove_hidden(key),
-            _ if typed::<Stream>(entry).is_ok_and(|stream| stream.has_orphans()) => {
-                self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).sweep(now));
+        let deadline = match chore {
+            Chore::ExpireKey => entry.deadline(),
+            Chore::ExpireField(name) => typed::<Hash>(entry).ok().and_then(|hash| hash.get(name)?.deadline),
+            Chore::SweepOrphans => {
+                let (has_orphans, now) = (typed::<Stream>(entry).is_ok_and(|stream| stream.has_orphans()), self.now());
+                if has_orphans {
+                    self.update_at(key, slot, |entry| Stream::ref_cast_mut(entry).sweep(now));
+                }
+                return has_orphans;
             }
-            _ => return deadline.is_some(),
+        };
+        match chore {
+            _ if deadline.is_none_or(|deadline| !self.is_past(deadline)) => return deadline.is_some(),
+            Chore::ExpireField(name) => _ = self.expire_named(key, slot, [&**name]),
+            _ => self.remove_hidden(key),
         }
-        !is_due
+        false
     }
 }
 

@@ -184,7 +184,7 @@ impl<'a> Input<'a> {
             })
         };
         let input = |key| Input { members: members(key), weight: 1.0 };
-        if count > repeats::FEW {
+        if count > repeats::FEW && !db.is_replaying() {
             // Each repeat has a weight and a rounding of its own, so none can be left out.
             let rereads = |(name, times): (_, usize)| times.saturating_sub(repeats::FEW) * input(Key::new(name)).len();
             if repeats::tally(names).into_iter().map(rereads).sum::<usize>() > MOST_REREAD {

@@ -116,7 +116,7 @@ pub fn delconsumer(db: &mut Db, args: &mut Args, reply: &mut Reply) -> Result<()
     })?;
     let (count, has_orphans) = removed.ok_or(NO_STREAM)?;
     if has_orphans && db.hides_overdue() {
-        db.note_own_deadline(key);
+        db.note_orphans(key);
     }
     reply.count(count);
     Ok(())

@@ -72,6 +72,32 @@ fn a_replica_hides_overdue_keys_and_announces_what_its_primary_does() {
 }
 
 #[test]
+fn sweeping_a_stream_leaves_its_time_out_to_the_primary() {
+    let mut replica = synced_replica();
+    let mut requests: Vec<_> = (1..=3000).map(|id| format!("XADD x {id} f v")).collect();
+    let rest =
+        ["XGROUP CREATE x g 0", "XREADGROUP GROUP g c STREAMS x >", "PEXPIREAT x 1050", "XGROUP DELCONSUMER x g c"];
+    requests.extend(rest.map(String::from));
+    apply(&replica, &requests.iter().map(String::as_str).collect::<Vec<_>>());
+    assert!(replica.engine.keyspace.has_own_deadlines());
+    replica.skip(51);
+    while replica.engine.keyspace.has_own_deadlines() {
+        replica.engine.expire_own_slice();
+    }
+    apply(&replica, &["PERSIST x"]);
+    replica.transcript("effects off\na> XLEN x   < 3000");
+}
+
+#[test]
+fn a_replica_repeats_what_it_would_refuse_a_client_as_too_costly() {
+    let mut replica = synced_replica();
+    let members: String = (0..10_000).map(|member| format!(" {member}")).collect();
+    let costly = format!("ZINTERSTORE d 2001 one{}", " many".repeat(2000));
+    apply(&replica, &["SADD one 7", &format!("SADD many{members}"), &costly]);
+    replica.transcript("effects off\na> ZSCORE d 7   < \"2001\"");
+}
+
+#[test]
 fn promotion_expires_and_feeds_all_that_is_overdue() {
     let (mut primary, mut replica) = (Harness::at_ms(1000), Harness::at_ms(1000));
     replica.run("a", "REPLICAOF primary 6379");
