@@ -19,9 +19,7 @@ use ref_cast::RefCast;
 pub type Contents = BTreeMap<(usize, String), String>;
 
 pub fn exclusive(engine: &Engine) -> Db<'_> {
-    let mut db = engine.enter(Some(engine.keyspace.blocking_ticket())).expect("a ticket opens the gate");
-    db.exclusive().expect("a ticket collects the gate");
-    db
+    engine.enter_alone()
 }
 
 /// Overdue keys and fields too.
