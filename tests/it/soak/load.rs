@@ -43,11 +43,10 @@ pub fn keep_timers(port: u16, longest: Millis, stop: &Stop) -> Ledger {
     ledger
 }
 
-pub fn store_mass(client: &mut Client, ledger: &mut Ledger, count: usize, size: usize) -> Range<usize> {
+pub fn store_mass(client: &mut Client, ledger: &mut Ledger, count: usize, size: usize) {
     let numbers = ledger.0.len()..ledger.0.len() + count;
-    let steps: Vec<_> = numbers.clone().map(|number| (number, Step::Set(3_600_000, size))).collect();
+    let steps: Vec<_> = numbers.map(|number| (number, Step::Set(3_600_000, size))).collect();
     steps.chunks(BATCH).for_each(|batch| take_steps(client, ledger, batch));
-    numbers
 }
 
 /// Aims all their deadlines at the moment when the last is likely to be set.

@@ -126,12 +126,17 @@ fn watch(plan: &Plan, servers: &[Server; 2], cable: &Cable) -> Vec<[Sample; 2]> 
 fn expire_a_mass(plan: &Plan, servers: &[Server; 2], ledger: &mut Ledger, handled: &AtomicUsize) {
     let ([primary, replica], (count, size)) = (servers, plan.mass);
     let (mut client, before) = (connect(primary.port), gauges::take("before", servers));
-    let numbers = load::store_mass(&mut client, ledger, count, size);
-    catch_up(primary, replica);
+    let numbers = ledger.0.len()..ledger.0.len() + count;
+    // In parts, so that no wait is long even on a starved machine.
+    for _ in 0..10 {
+        load::store_mass(&mut client, ledger, count / 10, size);
+        catch_up(primary, replica);
+    }
     let full = gauges::take("full", servers);
     assert!((0..2).all(|side| full[side].used > before[side].used + count * size / 2));
     load::ring_together(&mut client, ledger, numbers);
     await_handling(handled, ledger);
+    catch_up(primary, replica);
     let has_fallen = |side: usize, now: Sample| {
         let [before, full] = [before[side], full[side]];
         now.resident < before.resident + full.resident.saturating_sub(before.resident) / 10 + plan.leftover
