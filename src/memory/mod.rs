@@ -19,6 +19,8 @@ static ALLOCATOR: Counting = Counting;
 
 /// Threads report in steps of this size, so that they do not fight over one counter.
 const REPORT_STEP: isize = 16 * 1024;
+/// Added to what a thread has yet to report while it is starting or ending, so that it holds nothing back.
+const AT_ONCE: isize = isize::MAX / 2;
 /// The alignment that mimalloc gives every block unasked.
 const NATURAL_ALIGN: usize = 8;
 
@@ -35,12 +37,13 @@ static EXEMPT: AtomicIsize = AtomicIsize::new(0);
 static RELEASER: OnceLock<Thread> = OnceLock::new();
 
 thread_local! {
-    static UNREPORTED: Cell<isize> = const { Cell::new(0) };
+    static UNREPORTED: Cell<isize> = const { Cell::new(AT_ONCE) };
+    static LAST_REPORT: LastReport = const { LastReport };
 }
 
 /// Bytes allocated and not freed, as the allocator rounds them. Other threads lag by at most `REPORT_STEP` each.
 pub fn used() -> usize {
-    (USED.load(Relaxed) + UNREPORTED.get()).max(0) as usize
+    (USED.load(Relaxed) + unreported()).max(0) as usize
 }
 
 pub fn peak() -> usize {
@@ -232,17 +235,34 @@ unsafe impl GlobalAlloc for Counting {
 
 #[inline]
 fn count(bytes: isize) {
-    let mut unreported = UNREPORTED.get() + bytes;
-    if unreported.abs() > REPORT_STEP {
-        report(unreported);
-        unreported = 0;
+    UNREPORTED.set(UNREPORTED.get() + bytes);
+    if UNREPORTED.get().abs() > REPORT_STEP {
+        report();
     }
-    UNREPORTED.set(unreported);
+}
+
+fn unreported() -> isize {
+    let bytes = UNREPORTED.get();
+    if bytes > AT_ONCE / 2 { bytes - AT_ONCE } else { bytes }
+}
+
+/// Without it, each thread that ends would leave a little error in the count for good.
+struct LastReport;
+
+impl Drop for LastReport {
+    fn drop(&mut self) {
+        report();
+    }
 }
 
 /// This runs inside the allocator, so it must not allocate.
 #[cold]
-fn report(bytes: isize) {
+fn report() {
+    let bytes = unreported();
+    UNREPORTED.set(0);
+    if LAST_REPORT.try_with(|_| ()).is_err() {
+        UNREPORTED.set(AT_ONCE);
+    }
     let used = USED.fetch_add(bytes, Relaxed) + bytes;
     if bytes > 0 {
         if PEAK_SINCE_RELEASE.fetch_max(used, Relaxed) < used {
@@ -256,6 +276,16 @@ fn report(bytes: isize) {
 #[cfg(all(test, not(miri)))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn threads_that_end_leave_no_error_in_the_count() {
+        let before = used();
+        for block in std::iter::repeat_with(|| vec![1_u8; 12_000]).take(5000) {
+            thread::spawn(move || drop(block)).join().unwrap();
+        }
+        // Other tests run meanwhile.
+        assert!(used() < before + (30 << 20));
+    }
 
     #[test]
     fn block_sizes_are_the_allocators() {
