@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use crate::options::Options;
+use crate::scene::Traffic;
 use crate::support::{Client, Reply, Server};
 use crate::{Figures, load};
 
@@ -33,6 +37,17 @@ pub fn lateness(server: &Server) -> Figures {
     let mut late: Vec<_> = seen.values().copied().collect();
     late.resize(TIMERS, f64::INFINITY);
     [percentiles(late), vec![("of 2,000 not seen", (TIMERS - seen.len()) as f64)]].concat()
+}
+
+/// As [`lateness`], while other connections send `traffic` as fast as the server takes it.
+pub fn lateness_under_load(server: &Server, traffic: &Traffic, options: &Options) -> Figures {
+    let is_done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| load::saturate(server, traffic, options, &is_done));
+        let figures = panic::catch_unwind(AssertUnwindSafe(|| lateness(server)));
+        is_done.store(true, Relaxed);
+        figures.unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
 }
 
 pub fn percentiles(mut late: Vec<f64>) -> Figures {

@@ -1,6 +1,7 @@
 //! Sends traffic, and measures the CPU time that a server spends on it.
 
 use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::Figures;
@@ -40,6 +41,15 @@ pub fn cpu_per_command<S: Read + Write>(
         commands += load.sweep();
     }
     vec![("CPU ns per command", (cpu_time(server) - cpu_before).as_nanos() as f64 / commands as f64)]
+}
+
+/// Writes to database 1 until it is told to stop, so that nobody listens to these keys.
+pub fn saturate(server: &Server, traffic: &Traffic, options: &Options, is_done: &AtomicBool) {
+    let mut load = Load::new(|| server.client(), &Traffic { greeting: "SELECT 1", ..*traffic }, 0, options);
+    load.warm_up(server);
+    while !is_done.load(Relaxed) {
+        load.sweep();
+    }
 }
 
 struct Load<S> {

@@ -110,6 +110,7 @@ impl Stage {
             }
             Measure::FullSync => replication::full_sync(server, &self.binary, *size),
             Measure::Lateness => expiry::lateness(server),
+            Measure::LatenessUnderLoad(traffic) => expiry::lateness_under_load(server, &traffic, options),
             Measure::FeedLateness => feeds::lateness(server, *size),
             Measure::FeedThroughput => feeds::throughput(server, *size),
             Measure::IdleRules(traffic) => feeds::idle_rules(server, &traffic, *size, options),

@@ -20,6 +20,7 @@ pub enum Measure {
     CpuWithReplica(Traffic),
     FullSync,
     Lateness,
+    LatenessUnderLoad(Traffic),
     MassExpiry,
     /// Uses the line as many times as the size says.
     Growth(&'static str),

@@ -197,6 +197,9 @@ pub const SCENES: &[Scene] = &[
     scene("expiry", &[0, 1_000_000], "SET key:{seq} [32] EX 3600", &[
         ("timers", Measure::Lateness),
     ]).with_flags(EXPIRY_EVENTS),
+    scene("expiry", &[0], "", &[
+        ("under full load", Measure::LatenessUnderLoad(Traffic { line: "SET k{1000000000000} [32] PX 100", ..USUAL })),
+    ]).with_flags(EXPIRY_EVENTS),
     scene("expiry", MILLION, "", &[
         ("all at once", Measure::MassExpiry),
     ]).with_flags(EXPIRY_EVENTS),

@@ -5,11 +5,15 @@ use arrayvec::ArrayVec;
 use super::Engine;
 use crate::clock::Millis;
 use crate::config::NotifyFlags;
-use crate::keyspace::{Db, Key};
+use crate::keyspace::{Db, Key, SHARDS};
 use crate::protocol::{Error, Result, Words};
 
 /// A slice ends once it has expired this many keys and fields or made this many visits to shards.
 const SLICE: usize = 1024;
+/// What a writer owes while expiry lags: for each change, for each so many bytes of its requests, and at most.
+const WORK_PER_CHANGE: usize = 4;
+const BYTES_PER_WORK: usize = 16;
+const MOST_HELP: usize = 4 * SLICE;
 /// One unit takes the keys of this many shards, and visits no more of them once it has this many keys.
 const BATCH_SHARDS: usize = 16;
 const BATCH_KEYS: usize = 64;
@@ -18,7 +22,18 @@ impl Engine {
     /// Expires a slice of what is overdue, in deadline order, and says whether more is.
     /// It may wait for the gate, so it is for a thread of its own.
     pub fn expire_slice(&self) -> bool {
-        self.in_background("expire-cycle", Engine::try_expire_slice)
+        self.in_background("expire-cycle", |engine, db| engine.try_expire(db, 0, SLICE))
+    }
+
+    /// Expires more keys than a turn can have given time-outs, so that no number of writers can outrun expiry.
+    #[cold]
+    pub(super) fn help_expiry(&self, changes: usize, request_bytes: usize) {
+        let work = MOST_HELP.min(WORK_PER_CHANGE * changes + request_bytes / BYTES_PER_WORK);
+        if let Some(mut db) = self.enter(None).filter(|_| !self.log.is_stalled()) {
+            // Helpers start apart. What needs the gate is left to the expiry thread.
+            let first_shard = db.rng().usize(..SHARDS);
+            let _ = self.try_expire(&mut db, first_shard, work);
+        }
     }
 
     /// As `expire_slice`, for the deadlines that clients have set on a writable replica.
@@ -51,7 +66,7 @@ impl Engine {
         attempt(None).or_else(|_| attempt(Some(self.keyspace.blocking_ticket()))).unwrap_or(true)
     }
 
-    fn try_expire_slice(&self, db: &mut Db) -> Result<bool> {
+    fn try_expire(&self, db: &mut Db, mut from: usize, most_work: usize) -> Result<bool> {
         let alarm = &self.keyspace.alarm;
         let (mut names, mut work) = (Words::default(), 0);
         loop {
@@ -59,7 +74,6 @@ impl Engine {
             if !db.is_past(time) || db.hides_overdue() {
                 return Ok(false);
             }
-            let mut from = 0;
             loop {
                 let mut shards: ArrayVec<usize, BATCH_SHARDS> =
                     alarm.shards_due(from, time).take(BATCH_SHARDS).collect();
@@ -71,11 +85,12 @@ impl Engine {
                     work += shards.len();
                     shards.retain(|shard| names.len() >= BATCH_KEYS || db.find_due(*shard, time, &mut names));
                     work += names.len() + self.expire_keys(db, &names, time)?;
-                    if work >= SLICE {
+                    if work >= most_work {
                         return Ok(true);
                     }
                 }
             }
+            from = 0;
         }
     }
 

@@ -80,7 +80,16 @@ impl Engine {
         reply: &mut Reply,
         ticket: Option<Ticket<'a>>,
     ) -> Turn {
-        self.enter(ticket).map_or(Turn::SHUT_OUT, |db| Context { engine: self, db, session }.take_turn(input, reply))
+        let Some(db) = self.enter(ticket) else { return Turn::SHUT_OUT };
+        let mut context = Context { engine: self, db, session };
+        let before = context.db.own_changes();
+        let turn = context.take_turn(input, reply);
+        let changes = context.db.own_changes().saturating_sub(before);
+        if changes > 0 && self.keyspace.alarm.wants_help(context.db.now()) {
+            drop(context);
+            self.help_expiry(changes as usize, turn.consumed);
+        }
+        turn
     }
 }
 

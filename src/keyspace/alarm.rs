@@ -1,7 +1,7 @@
 //! When the expiry thread must next wake, and which shards it must then visit.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::*};
 use std::thread::{self, Thread};
 
 use super::gate::SHARDS;
@@ -13,11 +13,20 @@ pub struct Alarm {
     /// The deadline that the sleeper waits for.
     set_for: AtomicI64,
     sleeper: OnceLock<Thread>,
+    /// About the earliest of the bounds, for those who cannot afford to look at them all.
+    reached: AtomicI64,
+    takes_help: AtomicBool,
 }
 
 impl Default for Alarm {
     fn default() -> Alarm {
-        Alarm { bounds: [const { AtomicI64::new(NEVER) }; SHARDS], set_for: NEVER.into(), sleeper: OnceLock::new() }
+        Alarm {
+            bounds: [const { AtomicI64::new(NEVER) }; SHARDS],
+            set_for: NEVER.into(),
+            sleeper: OnceLock::new(),
+            reached: NEVER.into(),
+            takes_help: false.into(),
+        }
     }
 }
 
@@ -33,7 +42,20 @@ impl Alarm {
     }
 
     pub fn earliest(&self) -> Millis {
-        self.bounds.iter().map(|bound| bound.load(SeqCst)).min().unwrap_or(NEVER)
+        let earliest = self.bounds.iter().map(|bound| bound.load(SeqCst)).min().unwrap_or(NEVER);
+        self.reached.store(earliest, Relaxed);
+        earliest
+    }
+
+    /// The sleeper allows help only while it is not holding expiry back on purpose.
+    pub fn allow_help(&self, allowed: bool) {
+        self.takes_help.store(allowed, Relaxed);
+    }
+
+    /// Whether something has been due for a whole millisecond, and help is allowed.
+    #[inline]
+    pub fn wants_help(&self, now: Millis) -> bool {
+        self.reached.load(Relaxed) < now - 1 && self.takes_help.load(Relaxed)
     }
 
     /// The shards from `from` on that may hold something due by `time`.
@@ -51,6 +73,7 @@ impl Alarm {
     pub(super) fn set(&self, shard: usize, bound: Millis) {
         let lowered = bound < self.bounds[shard].swap(bound, SeqCst);
         if lowered && bound < self.set_for.load(SeqCst) {
+            self.reached.fetch_min(bound, Relaxed);
             self.ring();
         }
     }

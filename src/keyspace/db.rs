@@ -216,6 +216,12 @@ impl Db<'_> {
         self.pass.all_locals().map(|local| local.changes).sum()
     }
 
+    /// The part of [`Db::changes`] that was made in this turn's slot.
+    #[inline]
+    pub fn own_changes(&mut self) -> u64 {
+        self.pass.local().1.changes
+    }
+
     /// Counts changes that no command made.
     pub fn count_changes(&mut self, changes: usize) {
         self.pass.local().1.changes += changes as u64;

@@ -37,7 +37,7 @@ pub use self::dataset::{Dataset, DatasetBuilder};
 pub use self::db::Db;
 pub use self::event::Event;
 pub use self::feeds::{Events, FeedStatus, FormerRule, Rule};
-pub use self::gate::Ticket;
+pub use self::gate::{SHARDS, Ticket};
 pub use self::history::History;
 pub use self::journal::{Conditions, EXEC, Journal};
 pub use self::position::{Position, StreamId};

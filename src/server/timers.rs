@@ -11,6 +11,8 @@ use crate::engine::Engine;
 /// Deadlines are on the wall clock and sleep is not, so this bounds the delay after the clock is stepped forward.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const LONGEST_HOLD: Duration = Duration::from_secs(10);
+/// On a crowded machine, a thread that gives way more often than this is hardly run at all.
+const STINT: Duration = Duration::from_millis(1);
 /// How often it looks whether a listener, or a failing disk, has come back.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -22,25 +24,33 @@ pub fn start(engine: Arc<Engine>) -> io::Result<()> {
         if must_hold {
             await_listener(&engine);
         }
+        let (alarm, mut stint_began) = (&engine.keyspace.alarm, None);
         while !engine.is_stopping() {
             if engine.is_replica() {
+                alarm.allow_help(false);
                 tend_replica(&engine);
                 continue;
             } else if engine.replication.take_promotion() {
+                alarm.allow_help(false);
                 await_listener(&engine);
             }
+            alarm.allow_help(true);
             if engine.log.is_stalled() {
                 thread::sleep(POLL_INTERVAL);
                 continue;
             }
+            stint_began.get_or_insert_with(Instant::now);
             let has_more = engine.expire_slice() | engine.evict_slice();
             // With no listener, nobody else would write these records.
             engine.log.clears(engine.keyspace.journal.end());
             if has_more {
-                thread::yield_now();
+                if stint_began.take_if(|began| began.elapsed() >= STINT).is_some() {
+                    thread::yield_now();
+                }
                 continue;
             }
-            match engine.keyspace.alarm.arm() {
+            stint_began = None;
+            match alarm.arm() {
                 _ if engine.is_paused() => thread::park(),
                 NEVER => thread::park(),
                 due => thread::park_timeout(engine.now().until(Time::from_millis(due + 1)).min(LONGEST_SLEEP)),

@@ -88,3 +88,33 @@ fn keys_expire_in_deadline_order_across_shards_and_databases() {
         }
     }
 }
+
+#[test]
+fn writers_cannot_outrun_an_expiry_thread_that_never_gets_to_run() {
+    let mut server = Harness::at_ms(1_000);
+    server.engine.keyspace.alarm.allow_help(true);
+    for number in 0..5000 {
+        match number % 50 {
+            0 => server.run(
+                "a",
+                &format!("MSETEX 40{} PX 5", (0..40).map(|n| format!(" m{number}:{n} v")).collect::<String>()),
+            ),
+            _ => server.run("a", &format!("SET k{number} v PX 5")),
+        };
+        server.skip((number % 20 == 0).into());
+    }
+    // 36 keys come each millisecond, and live for six.
+    assert!(server.run("a", "DBSIZE").int() < Some(400));
+}
+
+#[test]
+fn only_writers_help_expiry_and_not_while_it_is_held_back() {
+    let mut server = Harness::at_ms(1_000);
+    server.run("a", "SET k v PX 5");
+    server.skip(100);
+    server.run("a", "SET other v");
+    server.engine.keyspace.alarm.allow_help(true);
+    assert_eq!([(); 2].map(|()| server.run("a", "DBSIZE").int()), [Some(2); 2]);
+    server.run("a", "SET other w");
+    assert_eq!(server.run("a", "DBSIZE").int(), Some(1));
+}
