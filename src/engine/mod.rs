@@ -1,6 +1,7 @@
 //! Runs requests against the keyspace: bytes in, bytes out, with no socket in sight.
 
 mod access;
+mod anticipation;
 mod blocking;
 mod busy;
 mod caching;

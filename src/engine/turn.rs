@@ -6,6 +6,7 @@ use arrayvec::ArrayVec;
 use bumpalo::Bump;
 use bytes::Buf;
 
+use super::anticipation::prefetch_expected;
 use super::{Command, CommandTable, Context, Engine, Hold, Modes, Session};
 use crate::keyspace::{Conditions, Db, Key, Ticket};
 use crate::protocol::request::{self, Limits, Stop};
@@ -80,7 +81,8 @@ impl Engine {
         reply: &mut Reply,
         ticket: Option<Ticket<'a>>,
     ) -> Turn {
-        let Some(db) = self.enter(ticket) else { return Turn::SHUT_OUT };
+        let Some(mut db) = self.enter(ticket) else { return Turn::SHUT_OUT };
+        prefetch_expected(&mut db);
         let mut context = Context { engine: self, db, session };
         let before = context.db.own_changes();
         let turn = context.take_turn(input, reply);

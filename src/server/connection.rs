@@ -120,6 +120,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
 
     async fn take_turn(&mut self) {
         let before = self.consumed;
+        let has_waited = self.engine.anticipate(&self.session, &self.input[before..]);
+        if has_waited {
+            go_behind_ready_tasks().await;
+        }
         let mut turn = self.engine.run(&mut self.session, &self.input[before..], &mut self.reply, None);
         loop {
             (self.consumed, self.next) = (self.consumed + turn.consumed, turn.next);
@@ -146,7 +150,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         // A socket that is always ready would otherwise keep the worker for many turns.
         if self.next == Next::Others || self.consumed - before > LARGEST_READ / 8 {
             tokio::task::yield_now().await;
-        } else {
+        } else if !has_waited || !self.engine.log.has_cleared(self.engine.keyspace.journal.end()) {
+            // One wait makes a burst of the replies. Only a shared write of the log is worth a second.
             go_behind_ready_tasks().await;
         }
     }

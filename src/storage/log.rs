@@ -101,7 +101,12 @@ impl Log {
     /// Says whether output that could reflect the records before `offset` may leave, after writing them if need be.
     #[inline]
     pub fn clears(&self, offset: u64) -> bool {
-        offset < self.limit.load(Acquire) || self.write_through(offset)
+        self.has_cleared(offset) || self.write_through(offset)
+    }
+
+    #[inline]
+    pub fn has_cleared(&self, offset: u64) -> bool {
+        offset < self.limit.load(Acquire)
     }
 
     /// Waits until `clears(seen)`. While the disk fails, reads go on: then only the changes before `own` count.
