@@ -91,9 +91,7 @@ impl Engine {
     /// Ends a slice of the subscriptions of a client that has gone, so that a great many are no pause.
     pub fn shed_subscriptions<'a>(&'a self, session: &mut Session, ticket: Ticket<'a>) {
         session.client.mailbox.close();
-        let mut context = Context { engine: self, db: self.enter(Some(ticket)).expect("a ticket opens it"), session };
-        context.db.exclusive().expect("a ticket opens the gate");
-        context.unsubscribe_from(SUBSCRIPTIONS_AT_ONCE);
+        Context { engine: self, db: self.enter_alone_with(ticket), session }.unsubscribe_from(SUBSCRIPTIONS_AT_ONCE);
     }
 
     /// Removes every trace of a session. With a ticket it cannot fail.
